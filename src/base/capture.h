@@ -1,0 +1,242 @@
+// The capture format: what the recorder writes from inside a process, and the packer reads.
+//
+// A capture is one file per process: a header, then chunks of a fixed size. A chunk belongs to one
+// writer at a time and holds records back to back. A record's tag is stored last, so whatever
+// instant the process dies at, a chunk reads as whole records followed by a zero tag.
+//
+// Captures are temporary and are read only by the build that wrote them; profiles are the format
+// that lasts. Times are clock_now_ns(). Ids of strings and stacks count from 1 within a capture,
+// and 0 is "none". A record may come earlier in the file than the definition of an id it uses.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdint.h>
+
+#include "base/kinds.h"
+
+#define CAPTURE_MAGIC "nostall capture"
+#define CAPTURE_SUFFIX ".capture"
+#define CAPTURE_FOLDER_VARIABLE "NOSTALL_CAPTURES" // tells the recorder where to write
+#define CAPTURE_RUN_FILE "run"                     // holds a capture_run
+
+enum {
+    CAPTURE_VERSION = 1,
+    CAPTURE_HEADER_BYTES = 4096,
+    CAPTURE_CHUNK_BYTES = 65536,
+    CAPTURE_TEXT_MAX_BYTES = 16384, // longer names are cut
+    CAPTURE_STACK_MAX_FRAMES = 128, // the outer frames of a deeper stack are left out
+    CAPTURE_BUILD_ID_MAX_BYTES = 32,
+};
+
+// What `nostall run` knows of the whole command.
+typedef struct {
+    char magic[16];
+    uint32_t version;
+    int32_t exit_status; // as a shell reports it; -1 until the command has ended
+    int64_t start_ns, end_ns, start_unix_ns;
+    char command[1024];
+} capture_run;
+
+typedef struct {
+    char magic[16];
+    uint32_t version, pid;
+    int64_t start_ns;
+    _Atomic int64_t alive_ns; // the last time the process was seen running
+    _Atomic uint64_t dropped_records;
+    _Atomic uint32_t flags; // process_flag
+    uint32_t driver_version, cupti_version;
+    char name[64];
+    char problems[PROBLEM_COUNT][512]; // what could not be recorded and why, or ""
+} capture_header;
+
+typedef enum {
+    RECORD_STRING = 1,
+    RECORD_MODULE,
+    RECORD_NATIVE_STACK,
+    RECORD_PYTHON_STACK,
+    RECORD_THREAD,
+    RECORD_DEVICE,
+    RECORD_CONTEXT,
+    RECORD_STREAM,
+    RECORD_CALL,
+    RECORD_MEMORY_CALL,
+    RECORD_CONTEXT_END,
+    RECORD_KERNEL,
+    RECORD_TRANSFER,
+    RECORD_OVERHEAD,
+    RECORD_POOL,
+    RECORD_RESIDENT,
+    RECORD_RANGE,
+    RECORD_SAMPLE,
+    RECORD_TYPE_COUNT,
+} record_type;
+
+// Begins every record: the type in the low half, and the size, a multiple of 8, in the high half.
+typedef _Atomic uint32_t record_tag;
+
+typedef struct {
+    record_tag tag;
+    uint32_t id;
+    char text[]; // ends with a NUL
+} string_record;
+
+// A loaded executable or shared library. A later one may take the addresses of an unloaded one.
+typedef struct {
+    record_tag tag;
+    uint32_t id, path;
+    uint32_t build_id_bytes;
+    uint8_t build_id[CAPTURE_BUILD_ID_MAX_BYTES];
+} module_record;
+
+typedef struct {
+    uint32_t module; // 0 for code that belongs to no file
+    uint32_t unused;
+    uint64_t address; // inside the call instruction, as the module's file numbers it
+} native_frame;
+
+typedef struct {
+    record_tag tag;
+    uint32_t id, count, unused;
+    native_frame frames[]; // innermost first
+} native_stack_record;
+
+typedef struct {
+    uint32_t file, function, line;
+} python_frame;
+
+typedef struct {
+    record_tag tag;
+    uint32_t id, count;
+    python_frame frames[]; // innermost first
+} python_stack_record;
+
+// `id` counts from 1 within a capture, because the system reuses its own thread ids.
+typedef struct {
+    record_tag tag;
+    uint32_t id, tid, name;
+    uint64_t pthread;
+    int64_t start_ns; // when it was first seen
+} thread_record;
+
+typedef struct {
+    record_tag tag;
+    uint32_t ordinal, name, uuid;
+    uint32_t sm_count, threads_per_sm, blocks_per_sm, registers_per_sm, shared_bytes_per_sm;
+    uint32_t copy_engines;
+    int64_t memory_bytes;
+} device_record;
+
+typedef struct {
+    record_tag tag;
+    uint32_t context, device;
+} context_record;
+
+typedef struct {
+    record_tag tag;
+    uint32_t context, stream;
+    uint32_t kind; // stream_kind
+    int32_t priority;
+} stream_record;
+
+// Written when the call begins and completed in place, so a call that never returned is there too.
+typedef struct {
+    record_tag tag;
+    uint32_t thread;
+    int64_t start_ns, end_ns; // end_ns is 0 until it returns
+    uint64_t object;          // the event, or the address or handle of the memory
+    uint32_t name, correlation, context, stream;
+    uint32_t python_stack, native_stack;
+    uint32_t cost_ns;   // the recorder's own time just before start_ns
+    uint32_t asleep_us; // how long the thread was off the CPU since its previous call
+    uint16_t result;    // CUresult
+    uint8_t kind;       // call_kind
+    uint8_t flags;      // call_flag
+} call_record;
+
+typedef enum {
+    MEMORY_ALLOCATE,
+    MEMORY_FREE,   // of a handle: gives up one reference
+    MEMORY_RETAIN, // takes one more reference to a handle
+    MEMORY_MAP,
+    MEMORY_UNMAP,
+} memory_action;
+
+typedef struct {
+    call_record call;
+    uint64_t size_bytes;
+    uint64_t handle; // what MEMORY_MAP maps at call.object
+    int32_t device;  // where the call names one; else -1, for its context's
+    uint8_t action;  // memory_action
+    uint8_t memory;  // memory_kind
+    uint8_t source;  // block_source
+} memory_call_record;
+
+// A context is being destroyed, and its memory with it.
+typedef struct {
+    record_tag tag;
+    uint32_t context;
+    int64_t time_ns;
+} context_end_record;
+
+// The start of kernel and transfer records. end_ns is 0 for work that outlived the process.
+typedef struct {
+    record_tag tag;
+    uint32_t correlation;
+    int64_t start_ns, end_ns;
+    uint32_t device, context, stream;
+    uint32_t graph_node; // 0 outside a graph
+} work_record;
+
+typedef struct {
+    work_record work;
+    uint32_t name, registers, shared_bytes;
+    uint32_t grid[3], block[3];
+} kernel_record;
+
+// A copy or a memset.
+typedef struct {
+    work_record work;
+    uint64_t size_bytes;
+    uint8_t kind;     // work_kind
+    uint8_t from, to; // memory_kind
+} transfer_record;
+
+typedef struct {
+    record_tag tag;
+    uint32_t kind; // overhead_kind
+    int64_t start_ns, end_ns;
+    uint32_t thread; // the low half of its pthread_t, as CUPTI gives it
+} overhead_record;
+
+// The state of one of the driver's stream-ordered pools.
+typedef struct {
+    record_tag tag;
+    uint32_t device;
+    int64_t time_ns;
+    uint64_t pool, reserved_bytes, release_threshold_bytes;
+} pool_record;
+
+typedef struct {
+    record_tag tag;
+    uint32_t unused;
+    int64_t time_ns, size_bytes;
+} resident_record;
+
+typedef enum { NVTX_PUSH, NVTX_POP, NVTX_START, NVTX_END, NVTX_MARK } nvtx_action;
+
+typedef struct {
+    record_tag tag;
+    uint32_t thread;
+    int64_t time_ns;
+    uint64_t id; // pairs NVTX_START with NVTX_END
+    uint32_t name, domain;
+    uint32_t action; // nvtx_action
+} range_record;
+
+// Where a thread was in Python while it made no CUDA call, from start_ns until end_ns.
+typedef struct {
+    record_tag tag;
+    uint32_t thread;
+    int64_t start_ns, end_ns;
+    uint32_t python_stack;
+} sample_record;

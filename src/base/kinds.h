@@ -1,0 +1,79 @@
+// The vocabulary that captures and profiles share. Profiles store these numbers, so a value keeps
+// its meaning for good and new ones go at the end.
+#pragma once
+
+typedef enum {
+    CALL_OTHER,        // may block, but orders nothing: creating a stream, say
+    CALL_INIT,         // starts CUDA, or creates or destroys a context
+    CALL_LOAD,         // loads, links or instantiates code
+    CALL_LAUNCH,       // a kernel
+    CALL_GRAPH_LAUNCH, // any number of kernels, copies and memsets
+    CALL_COPY,
+    CALL_MEMSET,
+    CALL_ALLOCATE,
+    CALL_FREE,
+    CALL_EVENT_RECORD,
+    CALL_STREAM_WAIT, // makes a stream wait for an event
+    CALL_EVENT_SYNC,
+    CALL_STREAM_SYNC,
+    CALL_CONTEXT_SYNC,
+    CALL_CAPTURE_BEGIN,
+    CALL_CAPTURE_END,
+    CALL_STREAM_OTHER, // queues something that is not timed: a host function, a prefetch
+    CALL_KIND_COUNT,
+} call_kind;
+
+typedef enum {
+    CALL_ASYNC = 1,      // a copy, memset, allocation or free in its stream-ordered form
+    CALL_CAPTURED = 2,   // went into a graph instead of running
+    CALL_UNFINISHED = 4, // the process ended inside it
+} call_flag;
+
+typedef enum { WORK_KERNEL, WORK_COPY, WORK_MEMSET, WORK_KIND_COUNT } work_kind;
+
+typedef enum {
+    MEMORY_UNKNOWN,
+    MEMORY_DEVICE,
+    MEMORY_PINNED,
+    MEMORY_MANAGED,
+    MEMORY_HOST, // pageable
+    MEMORY_KIND_COUNT,
+} memory_kind;
+
+typedef enum {
+    SOURCE_PLAIN,          // cuMemAlloc, cuMemHostAlloc, cuMemAllocManaged
+    SOURCE_REGISTERED,     // cuMemHostRegister
+    SOURCE_STREAM_ORDERED, // cuMemAllocAsync
+    SOURCE_MAPPED,         // cuMemCreate
+    SOURCE_ARRAY,          // cuArrayCreate
+    SOURCE_COUNT,
+} block_source;
+
+typedef enum {
+    STREAM_UNKNOWN, // the driver's own, or created before the recording began
+    STREAM_LEGACY,  // the default stream: a barrier for the next two kinds
+    STREAM_BLOCKING,
+    STREAM_PER_THREAD,
+    STREAM_NON_BLOCKING,
+    STREAM_KIND_COUNT,
+} stream_kind;
+
+typedef enum {
+    OVERHEAD_COMPILE,    // the driver compiles PTX
+    OVERHEAD_LOAD,       // the driver loads a module or kernel on first use
+    OVERHEAD_QUEUE_FULL, // a call waits for room in the launch queue
+    OVERHEAD_RECORDER,   // CUPTI's own work
+    OVERHEAD_KIND_COUNT,
+} overhead_kind;
+
+typedef enum {
+    PROCESS_STARTED_CUDA = 1,
+    PROCESS_EXITED = 2, // ran its exit handlers, so its last records were delivered
+} process_flag;
+
+typedef enum {
+    PROBLEM_GPU,    // no CUDA calls or GPU work
+    PROBLEM_PYTHON, // no Python stacks
+    PROBLEM_DISK,   // records were dropped
+    PROBLEM_COUNT,
+} problem_kind;

@@ -1,0 +1,63 @@
+// Open addressing with linear probing, at most half full.
+#include "base/map.h"
+
+#include <stdlib.h>
+
+#include "base/hash.h"
+
+static size_t home_of(const map *table, uint64_t key) {
+    return hash_mix(0, key) & (table->capacity - 1);
+}
+
+// The key's slot, or the free one where it would go.
+static map_slot *slot_of(const map *table, uint64_t key) {
+    size_t at = home_of(table, key);
+    while (table->slots[at].value && table->slots[at].key != key)
+        at = (at + 1) & (table->capacity - 1);
+    return &table->slots[at];
+}
+
+static status grow(map *table) {
+    map grown = {.count = table->count, .capacity = table->capacity ? 2 * table->capacity : 16};
+    grown.slots = calloc(grown.capacity, sizeof *grown.slots);
+    if (!grown.slots) return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < table->capacity; i++)
+        if (table->slots[i].value) *slot_of(&grown, table->slots[i].key) = table->slots[i];
+    free(table->slots);
+    *table = grown;
+    return STATUS_OK;
+}
+
+uint32_t map_get(const map *table, uint64_t key) {
+    return table->count ? slot_of(table, key)->value : 0;
+}
+
+status map_put(map *table, uint64_t key, uint32_t value) {
+    if (2 * (table->count + 1) > table->capacity) TRY(grow(table));
+    map_slot *slot = slot_of(table, key);
+    table->count += !slot->value;
+    *slot = (map_slot){key, value};
+    return STATUS_OK;
+}
+
+uint32_t map_take(map *table, uint64_t key) {
+    if (!table->count) return 0;
+    map_slot *slot = slot_of(table, key);
+    uint32_t value = slot->value;
+    if (!value) return 0;
+    // Later entries of the run move back into the hole, so that no tombstones build up.
+    size_t mask = table->capacity - 1, hole = (size_t)(slot - table->slots);
+    for (size_t at = (hole + 1) & mask; table->slots[at].value; at = (at + 1) & mask) {
+        if (((at - home_of(table, table->slots[at].key)) & mask) < ((at - hole) & mask)) continue;
+        table->slots[hole] = table->slots[at];
+        hole = at;
+    }
+    table->slots[hole].value = 0;
+    table->count--;
+    return value;
+}
+
+void map_free(map *table) {
+    free(table->slots);
+    *table = (map){0};
+}

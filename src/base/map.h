@@ -1,0 +1,33 @@
+// A hash table from 64-bit keys to non-zero 32-bit values. All zeroes is an empty one.
+// Not thread safe.
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+#include "base/status.h"
+
+typedef struct {
+    uint64_t key;
+    uint32_t value; // 0 in a free slot
+} map_slot;
+
+typedef struct {
+    map_slot *slots;
+    size_t count, capacity;
+} map;
+
+static inline uint64_t map_key(uint32_t high, uint32_t low) {
+    return (uint64_t)high << 32 | low;
+}
+
+// The key's value, or 0.
+uint32_t map_get(const map *table, uint64_t key);
+
+// Adds or replaces. `value` is not 0.
+status map_put(map *table, uint64_t key, uint32_t value);
+
+// Removes the key and returns its value, or 0.
+uint32_t map_take(map *table, uint64_t key);
+
+void map_free(map *table);
