@@ -1,0 +1,60 @@
+"""Fixtures for every folder of tests: the build under test, and ways to run its command."""
+
+import json
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+REPOSITORY = Path(__file__).resolve().parents[1]
+
+
+@pytest.fixture(scope="session")
+def build():
+    """The build folder: NOSTALL_BUILD, or else `build` in the repository."""
+    return Path(os.environ.get("NOSTALL_BUILD", REPOSITORY / "build")).resolve()
+
+
+@pytest.fixture(scope="session")
+def nostall(build):
+    """nostall(*arguments, env={}, **options) runs the command and gives a CompletedProcess.
+
+    `env` adds to the environment, and the options go to subprocess.run. The output is text, and
+    output that is not UTF-8 fails the test. `nostall.path` is the executable.
+    """
+    path = build / "bin" / "nostall"
+    if not path.exists():
+        pytest.fail(f"{path} is missing; run `make`, or set NOSTALL_BUILD", pytrace=False)
+
+    def run(*arguments, env=None, **options):
+        defaults = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE, "encoding": "utf-8"}
+        if "input" not in options:
+            defaults["stdin"] = subprocess.DEVNULL
+        command = [str(part) for part in (path, *arguments)]
+        return subprocess.run(command, env={**os.environ, **(env or {})}, **(defaults | options))
+
+    run.path = path
+    return run
+
+
+@pytest.fixture(scope="session")
+def report(nostall):
+    """report(*arguments) gives the parsed output of `nostall report --json`, which must succeed."""
+
+    def run(*arguments):
+        done = nostall("report", "--json", *arguments)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    return run
+
+
+@pytest.fixture(scope="session")
+def fake_gpu(build):
+    """The environment under which programs find the fake driver and CUPTI of tests/fake."""
+    folder = build / "fake"
+    if not (folder / "libcuda.so.1").exists():
+        pytest.fail(f"{folder} has no driver; build with -DNOSTALL_TESTS=ON", pytrace=False)
+    search = os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))
+    return {"LD_LIBRARY_PATH": search, "NOSTALL_CUPTI": str(folder / "libcupti.so.13")}

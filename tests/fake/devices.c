@@ -1,0 +1,164 @@
+// Devices, their capacity, and their primary contexts.
+#include <stdio.h>
+
+#include "driver.h"
+
+static context contexts[MAX_DEVICES];
+static uint64_t used_bytes[MAX_DEVICES], capacity_bytes;
+static int device_count;
+static uint32_t last_context_id;
+
+CUresult devices_start(void) {
+    device_count = (int)clamp64(fake_setting("FAKE_CUDA_DEVICES", 1), 0, MAX_DEVICES);
+    capacity_bytes = fake_setting("FAKE_CUDA_MEMORY_MIB", 81920) * MIB;
+    for (int i = 0; i < device_count; i++) contexts[i].device = i;
+    return device_count ? CUDA_SUCCESS : CUDA_ERROR_NO_DEVICE;
+}
+
+CUresult device_check(CUdevice device) {
+    return device >= 0 && device < device_count ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+CUresult device_take(uint32_t device, uint64_t size_bytes) {
+    if (size_bytes > capacity_bytes - used_bytes[device]) return CUDA_ERROR_OUT_OF_MEMORY;
+    used_bytes[device] += size_bytes;
+    return CUDA_SUCCESS;
+}
+
+void device_give_back(uint32_t device, uint64_t size_bytes) {
+    used_bytes[device] -= size_bytes;
+}
+
+static CUresult get_device(CUdevice *device, int ordinal) {
+    TRY_CUDA(device_check(ordinal));
+    return ANSWER(device, ordinal);
+}
+
+static CUresult get_name(char *name, int size, CUdevice device) {
+    TRY_CUDA(device_check(device));
+    if (!name || size <= 0) return CUDA_ERROR_INVALID_VALUE;
+    snprintf(name, size, "Fake GPU");
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_uuid(CUuuid *uuid, CUdevice device) {
+    TRY_CUDA(device_check(device));
+    CUuuid made = {"fake GPU number"};
+    made.bytes[15] = (char)device;
+    return ANSWER(uuid, made);
+}
+
+static CUresult get_capacity(size_t *size_bytes, CUdevice device) {
+    TRY_CUDA(device_check(device));
+    return ANSWER(size_bytes, capacity_bytes);
+}
+
+static CUresult get_free(const context *owner, size_t *free_bytes, size_t *total_bytes) {
+    TRY_CUDA(ANSWER(free_bytes, capacity_bytes - used_bytes[owner->device]));
+    return ANSWER(total_bytes, capacity_bytes);
+}
+
+// An H100's figures. Any other attribute is 0, which is how the driver says "not supported".
+static CUresult get_attribute(int *value, CUdevice_attribute attribute, CUdevice device) {
+    static const int values[CU_DEVICE_ATTRIBUTE_MAX] = {
+        [CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR] = 9,
+        [CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT] = 132,
+        [CU_DEVICE_ATTRIBUTE_WARP_SIZE] = 32,
+        [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK] = 1024,
+        [CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR] = 2048,
+        [CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR] = 32,
+        [CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR] = 65536,
+        [CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR] = 233472,
+        [CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT] = 3,
+        [CU_DEVICE_ATTRIBUTE_CONCURRENT_KERNELS] = 1,
+        [CU_DEVICE_ATTRIBUTE_UNIFIED_ADDRESSING] = 1,
+        [CU_DEVICE_ATTRIBUTE_MANAGED_MEMORY] = 1,
+        [CU_DEVICE_ATTRIBUTE_MEMORY_POOLS_SUPPORTED] = 1,
+        [CU_DEVICE_ATTRIBUTE_VIRTUAL_MEMORY_MANAGEMENT_SUPPORTED] = 1,
+    };
+    TRY_CUDA(device_check(device));
+    if (attribute < 1 || attribute >= CU_DEVICE_ATTRIBUTE_MAX) return CUDA_ERROR_INVALID_VALUE;
+    return ANSWER(value, values[attribute]);
+}
+
+static CUresult retain(CUcontext *handle, CUdevice device) {
+    TRY_CUDA(device_check(device));
+    context *primary = &contexts[device];
+    TRY_CUDA(ANSWER(handle, primary));
+    if (!primary->id) {
+        TRY_CUDA(stream_create(primary, CU_STREAM_DEFAULT, 0, &primary->legacy));
+        primary->id = ++last_context_id;
+    }
+    primary->references++;
+    return CUDA_SUCCESS;
+}
+
+static CUresult reset(CUdevice device) {
+    TRY_CUDA(device_check(device));
+    context *primary = &contexts[device];
+    if (!primary->id) return CUDA_SUCCESS;
+    wait_until(primary->idle_ns);
+    announce_context_end(primary);
+    blocks_free_all(primary);
+    streams_destroy_all(primary);
+    primary->id = 0;
+    return CUDA_SUCCESS;
+}
+
+static CUresult release(CUdevice device) {
+    TRY_CUDA(device_check(device));
+    if (!contexts[device].references) return CUDA_ERROR_INVALID_CONTEXT;
+    return --contexts[device].references ? CUDA_SUCCESS : reset(device);
+}
+
+static CUresult set_current(context *chosen) {
+    current_context = chosen;
+    return CUDA_SUCCESS;
+}
+
+static CUresult synchronize(const context *owner) {
+    if (!owner || !owner->id) return CUDA_ERROR_INVALID_CONTEXT;
+    wait_until(owner->idle_ns);
+    pool_release_excess(owner->device);
+    return CUDA_SUCCESS;
+}
+
+bool fake_context_ids(CUcontext handle, uint32_t *context_id, uint32_t *device) {
+    const context *asked = handle ? handle : current_context;
+    if (!asked || !asked->id) return false;
+    *context_id = asked->id;
+    *device = asked->device;
+    return true;
+}
+
+ENTRY(cuDeviceGetCount, NEEDS_INIT, (int *count), (count), ANSWER(count, device_count))
+ENTRY(cuDeviceGet, NEEDS_INIT, (CUdevice * device, int ordinal), (device, ordinal),
+      get_device(device, ordinal))
+ENTRY(cuDeviceGetName, NEEDS_INIT, (char *name, int size, CUdevice device), (name, size, device),
+      get_name(name, size, device))
+ENTRY(cuDeviceGetUuid_v2, NEEDS_INIT, (CUuuid * uuid, CUdevice device), (uuid, device),
+      get_uuid(uuid, device))
+ENTRY(cuDeviceTotalMem_v2, NEEDS_INIT, (size_t *size, CUdevice device), (size, device),
+      get_capacity(size, device))
+ENTRY(cuDeviceGetAttribute, NEEDS_INIT, (int *value, CUdevice_attribute which, CUdevice device),
+      (value, which, device), get_attribute(value, which, device))
+ENTRY(cuMemGetInfo_v2, NEEDS_CONTEXT, (size_t *free_bytes, size_t *total_bytes),
+      (free_bytes, total_bytes), get_free(call.current, free_bytes, total_bytes))
+
+ENTRY(cuDevicePrimaryCtxRetain, NEEDS_INIT, (CUcontext * handle, CUdevice device), (handle, device),
+      retain(handle, device))
+ENTRY(cuDevicePrimaryCtxRelease_v2, NEEDS_INIT, (CUdevice device), (device), release(device))
+ENTRY(cuDevicePrimaryCtxReset_v2, NEEDS_INIT, (CUdevice device), (device), reset(device))
+ENTRY(cuCtxSetCurrent, NEEDS_INIT, (CUcontext handle), (handle), set_current(handle))
+ENTRY(cuCtxGetCurrent, NEEDS_INIT, (CUcontext * handle), (handle), ANSWER(handle, call.current))
+ENTRY(cuCtxGetDevice, NEEDS_CONTEXT, (CUdevice * device), (device),
+      ANSWER(device, (CUdevice)call.current->device))
+ENTRY(cuCtxSynchronize_v2, NEEDS_INIT, (CUcontext handle), (handle),
+      synchronize(handle ? handle : call.current))
+
+// With no parameters, it has no struct of them for ENTRY to fill.
+CUresult cuCtxSynchronize(void) {
+    api_call call = {.needs = NEEDS_CONTEXT};
+    CUresult begun = call_begin(&call, CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, __func__, NULL);
+    return call_end(&call, begun == CUDA_SUCCESS ? synchronize(call.current) : begun);
+}

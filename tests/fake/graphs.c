@@ -1,0 +1,106 @@
+// Stream capture and graph launches. A graph is a timetable of its own that starts at zero.
+#include "driver.h"
+
+struct CUgraphExec_st {
+    uint32_t id;
+    VEC(gpu_work) nodes;
+};
+
+static uint32_t last_graph_id;
+
+static CUresult begin_capture(const api_call *call, CUstream handle) {
+    stream *queue;
+    TRY_CUDA(stream_find(call, handle, &queue));
+    if (queue == queue->owner->legacy) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
+    if (queue->capture) return CUDA_ERROR_ILLEGAL_STATE;
+    queue->capture = malloc(sizeof *queue->capture);
+    if (!queue->capture) return CUDA_ERROR_OUT_OF_MEMORY;
+    *queue->capture = (graph){.id = ++last_graph_id, .origin = queue};
+    queue->captured_ns = 0;
+    return CUDA_SUCCESS;
+}
+
+static CUresult destroy_graph(graph *destroyed) {
+    if (!destroyed) return CUDA_ERROR_INVALID_VALUE;
+    vec_free(&destroyed->nodes);
+    free(destroyed);
+    return CUDA_SUCCESS;
+}
+
+static CUresult end_capture(const api_call *call, CUstream handle, CUgraph *made) {
+    stream *queue;
+    TRY_CUDA(stream_find(call, handle, &queue));
+    TRY_CUDA(ANSWER(made, NULL));
+    graph *captured = queue->capture;
+    if (!captured) return CUDA_ERROR_ILLEGAL_STATE;
+    if (captured->origin != queue) return CUDA_ERROR_STREAM_CAPTURE_UNMATCHED;
+    streams_end_capture(captured);
+    if (!captured->invalidated) return ANSWER(made, captured);
+    destroy_graph(captured);
+    return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
+}
+
+static CUresult get_status(const api_call *call, CUstream handle, CUstreamCaptureStatus *state) {
+    stream *queue;
+    TRY_CUDA(stream_find(call, handle, &queue));
+    if (!queue->capture) return ANSWER(state, CU_STREAM_CAPTURE_STATUS_NONE);
+    return ANSWER(state, queue->capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
+                                                     : CU_STREAM_CAPTURE_STATUS_ACTIVE);
+}
+
+static CUresult instantiate(CUgraphExec *made, const graph *source) {
+    if (!made || !source) return CUDA_ERROR_INVALID_VALUE;
+    CUgraphExec exec = calloc(1, sizeof *exec);
+    if (!exec || vec_resize(&exec->nodes, source->nodes.count) != STATUS_OK) {
+        free(exec);
+        return CUDA_ERROR_OUT_OF_MEMORY;
+    }
+    exec->id = ++last_graph_id;
+    for (size_t i = 0; i < source->nodes.count; i++) exec->nodes.at[i] = source->nodes.at[i];
+    *made = exec;
+    return CUDA_SUCCESS;
+}
+
+static CUresult destroy_exec(CUgraphExec exec) {
+    if (!exec) return CUDA_ERROR_INVALID_VALUE;
+    vec_free(&exec->nodes);
+    free(exec);
+    return CUDA_SUCCESS;
+}
+
+static CUresult launch_graph(const api_call *call, CUgraphExec exec, CUstream handle) {
+    if (!exec) return CUDA_ERROR_INVALID_VALUE;
+    stream *queue;
+    TRY_CUDA(stream_find(call, handle, &queue));
+    TRY_CUDA(stream_refuse_capture(queue));
+    stream_await_room(call, queue);
+    int64_t start_ns = stream_next_start(queue), end_ns = start_ns;
+    const tracer *hooks = active_tracer;
+    for (size_t i = 0; i < exec->nodes.count; i++) {
+        gpu_work work = exec->nodes.at[i];
+        work.start_ns += start_ns;
+        work.end_ns += start_ns;
+        work.correlation = call->correlation;
+        work.graph = exec->id;
+        work.node = (uint32_t)i;
+        if (!work.stream) work.stream = queue->id;
+        end_ns = max64(end_ns, work.end_ns);
+        if (hooks) hooks->work(&work);
+    }
+    stream_occupy(queue, end_ns);
+    return CUDA_SUCCESS;
+}
+
+STREAM_ENTRY(cuStreamBeginCapture_v2, _ptsz, (CUstream handle, CUstreamCaptureMode mode),
+             (handle, mode), begin_capture(&call, handle))
+STREAM_ENTRY(cuStreamEndCapture, _ptsz, (CUstream handle, CUgraph *made), (handle, made),
+             end_capture(&call, handle, made))
+STREAM_ENTRY(cuStreamIsCapturing, _ptsz, (CUstream handle, CUstreamCaptureStatus *state),
+             (handle, state), get_status(&call, handle, state))
+ENTRY(cuGraphInstantiateWithFlags, NEEDS_CONTEXT,
+      (CUgraphExec * made, CUgraph source, unsigned long long flags), (made, source, flags),
+      instantiate(made, source))
+STREAM_ENTRY(cuGraphLaunch, _ptsz, (CUgraphExec exec, CUstream handle), (exec, handle),
+             launch_graph(&call, exec, handle))
+ENTRY(cuGraphDestroy, NEEDS_INIT, (CUgraph source), (source), destroy_graph(source))
+ENTRY(cuGraphExecDestroy, NEEDS_INIT, (CUgraphExec exec), (exec), destroy_exec(exec))
