@@ -1,0 +1,32 @@
+// Lists what the frames of a Python thread are executing, without the GIL.
+#pragma once
+
+#include "record/stacks/python_code.h"
+
+enum { PYTHON_OUTER_FRAMES = 16 }; // kept of a stack that is too deep, after its innermost ones
+
+typedef struct {
+    size_t count;                                    // at most CAPTURE_STACK_MAX_FRAMES
+    python_site sites[2 * CAPTURE_STACK_MAX_FRAMES]; // innermost first; the rest is working room
+} python_walk;
+
+// The calling thread's frames, which cannot change while it is here.
+void python_walk_own(const python_runtime *python, const void *thread_state, python_walk *walk);
+
+// Working memory for reading other threads; all zeroes is a new one.
+typedef struct {
+    struct {
+        uintptr_t address;
+        uint8_t bytes[4096];
+    } pages[8];
+    size_t pages_read;
+    python_walk again;
+} python_viewer;
+
+// The frames of a thread that may be running or gone. Leaves out inner frames that came or went
+// while it was reading, and gives none after a torn read.
+void python_walk_foreign(const python_runtime *python, const void *thread_state,
+                         python_viewer *viewer, python_walk *walk);
+
+// The state of the oldest thread of the main interpreter, or NULL.
+void *python_walk_to_main_thread(const python_runtime *python);
