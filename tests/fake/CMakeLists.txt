@@ -17,3 +17,5 @@ target_link_libraries(fake_self_test PRIVATE fake_cupti base)
 add_test(NAME fake COMMAND fake_self_test)
 # The path goes first so that a machine's real driver is not taken instead.
 set_tests_properties(fake PROPERTIES ENVIRONMENT LD_LIBRARY_PATH=${PROJECT_BINARY_DIR}/fake)
+
+add_subdirectory(../recording/programs programs)
