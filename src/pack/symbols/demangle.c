@@ -60,6 +60,18 @@ static bool drop_suffix(span *text, const char *suffix) {
     return true;
 }
 
+static bool ends_with_word(span text, const char *word) {
+    return drop_suffix(&text, word) && (text.end == text.start || !is_word_character(text.end[-1]));
+}
+
+// What the character after `before` does to the nesting of template arguments, read backwards.
+// It may instead be part of "&A::operator<" or "(1)<(2)".
+static int angle_change(span before, char c) {
+    if (ends_with_word(before, "operator")) return 0;
+    if (c == '<') return ends_with(before, ")") && !ends_with_word(before, "operator()") ? 0 : -1;
+    return c == '>';
+}
+
 // Drops the bracketed group that `text` ends with. Inside other brackets, < and > are operators.
 static bool drop_group(span *text, const char *closing) {
     if (!ends_with(*text, closing)) return false;
@@ -67,9 +79,7 @@ static bool drop_group(span *text, const char *closing) {
     for (const char *at = text->end; at > text->start;) {
         char c = *--at;
         depth += (c == ')' || c == ']' || c == '}') - (c == '(' || c == '[' || c == '{');
-        span before = {text->start, at};
-        if (!depth && !ends_with(before, "operator"))
-            angles += (c == '>') - (c == '<' && !ends_with(before, ")"));
+        if (!depth) angles += angle_change((span){text->start, at}, c);
         if (depth || angles) continue;
         text->end = at;
         return true;
@@ -86,7 +96,7 @@ static void drop_parameters(span *text) {
     while (drop_suffix(text, " const") || drop_suffix(text, " volatile") ||
            drop_suffix(text, " &&") || drop_suffix(text, " &"))
         continue;
-    if (!ends_with(*text, ANONYMOUS) && !ends_with(*text, "operator()")) drop_group(text, ")");
+    if (!ends_with(*text, ANONYMOUS) && !ends_with_word(*text, "operator()")) drop_group(text, ")");
 }
 
 // Whether `rest` can follow the word "operator" to make a whole name.
@@ -112,11 +122,9 @@ static bool completes_operator(span rest) {
 
 static bool drop_operator(span *text) {
     for (span head = *text; head.end > head.start; head.end--) {
-        if (!ends_with(head, "operator")) continue;
-        const char *start = head.end - strlen("operator");
-        if (start > text->start && is_word_character(start[-1])) continue;
+        if (!ends_with_word(head, "operator")) continue;
         if (!completes_operator((span){head.end, text->end})) return false;
-        text->end = start;
+        text->end = head.end - strlen("operator");
         return true;
     }
     return false;

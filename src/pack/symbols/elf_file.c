@@ -17,7 +17,7 @@
 // NULL unless all of it is inside the file, and aligned.
 static const void *part_at(const elf_file *file, uint64_t offset, uint64_t size, size_t alignment) {
     bool inside = offset <= file->size_bytes && size <= file->size_bytes - offset;
-    return inside && offset % alignment == 0 ? file->bytes + offset : NULL;
+    return file->bytes && inside && offset % alignment == 0 ? file->bytes + offset : NULL;
 }
 
 static const void *contents(const elf_file *file, const Elf64_Shdr *section, size_t alignment) {

@@ -50,12 +50,18 @@ static status add_place(resolver *work, const char *function, const char *file, 
 static status add_places(resolver *work, const char *symbol, const source_line *lines,
                          size_t count) {
     if (!count) return add_place(work, symbol ? symbol : "", "", 0);
+    size_t first = work->places->count;
     for (size_t i = 0; i < count; i++) {
         // Where it has no line, addr2line names the nearest symbol, however far away that ended.
         const char *function = lines[i].line || count > 1 ? lines[i].function : "";
         if (i == count - 1 && symbol) function = symbol;
         TRY(add_place(work, function, lines[i].file, lines[i].line));
     }
+    // When the innermost inlined function is a static one or a lambda, binutils gives it the name
+    // of the function that holds it all. Its file and line are right.
+    place_list *places = work->places;
+    if (places->count > first + 1 && places->at[first].function == vec_last(places).function)
+        places->at[first].function = 0;
     return STATUS_OK;
 }
 
