@@ -144,8 +144,9 @@ static void remember(native_cache *cache, const search_end *end, uint32_t id) {
     known_stack stack = {id, slots, marks, fresh->slot_count, fresh->mark_count};
     if (vec_resize(&cache->slots, slots + fresh->slot_count) != STATUS_OK ||
         vec_resize(&cache->marks, marks + fresh->mark_count) != STATUS_OK ||
-        vec_push(&cache->stacks, stack) != STATUS_OK)
+        vec_resize(&cache->stacks, cache->stacks.count + 1) != STATUS_OK)
         return;
+    vec_last(&cache->stacks) = stack;
     for (size_t i = 0; i < fresh->slot_count; i++) cache->slots.at[slots + i] = fresh->slots[i];
     for (size_t i = 0; i < fresh->mark_count; i++) cache->marks.at[marks + i] = fresh->marks[i];
     (void)map_put(&cache->numbers, key, (uint32_t)cache->stacks.count);

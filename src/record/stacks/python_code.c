@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/numbers.h"
+#include "base/utf8.h"
 #include "record/capture_writer.h"
 #include "record/stacks/peek.h"
 
@@ -26,16 +27,6 @@ static bool is_live(const void *object, uintptr_t type) {
     return count && !(uint16_t)(count >> 32) && python_word(object, PYTHON_OBJECT_TYPE) == type;
 }
 
-static size_t encode_utf8(uint32_t character, uint8_t *to) {
-    // Python keeps the bytes of a file name that are not UTF-8 as lone surrogates.
-    if ((character >= 0xD800 && character <= 0xDFFF) || character > 0x10FFFF) character = 0xFFFD;
-    static const uint8_t LEAD[] = {0x00, 0xC0, 0xE0, 0xF0};
-    size_t extra = (size_t)(character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    for (size_t i = extra; i > 0; i--, character >>= 6) to[i] = 0x80 | (character & 0x3F);
-    to[0] = (uint8_t)(LEAD[extra] | character);
-    return extra + 1;
-}
-
 static bool read_string(const python_layout *layout, bool foreign, uintptr_t string, uint32_t *id) {
     uint8_t head[PYTHON_STRING_STATE + 1];
     if (!fetch(foreign, string, head, sizeof head)) return false;
@@ -54,17 +45,17 @@ static bool read_string(const python_layout *layout, bool foreign, uintptr_t str
         !fetch(foreign, string + layout->compact_data, &data, sizeof data))
         return false;
 
-    uint8_t *characters = malloc(length * (width + 4));
+    uint8_t *characters = malloc(length * (width + UTF8_MAX_BYTES));
     bool readable = characters && fetch(foreign, data, characters, length * width);
     if (readable) {
-        uint8_t *text = characters + length * width;
+        char *text = (char *)characters + length * width;
         size_t size = 0;
         for (size_t i = 0; i < length; i++) {
             uint32_t character = 0;
             memcpy(&character, characters + i * width, width);
-            size += encode_utf8(character, text + size);
+            size += utf8_encode(character, text + size);
         }
-        *id = capture_string((const char *)text, size);
+        *id = capture_string(text, size);
     }
     free(characters);
     return readable;

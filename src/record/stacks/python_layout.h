@@ -1,5 +1,5 @@
 // Where CPython keeps what a stack walk needs, on x86-64 release builds with the GIL.
-// tests/stacks/layout_check.c compares every number with an interpreter's own headers.
+// tests/stacks/layout_check.c.in compares every number with an interpreter's own headers.
 #pragma once
 
 #include <stdint.h>
@@ -18,12 +18,13 @@ enum {
     PYTHON_THREAD_PREVIOUS = 0,
     PYTHON_THREAD_NEXT = 8,
     PYTHON_THREAD_INTERPRETER = 16,
+    PYTHON_310_FRAME_STATE = 108, // 0 while executing; 3.10 has no owner
     PYTHON_OWNER_GENERATOR = 1,
     PYTHON_OWNER_FIRST_SHIM = 3, // this owner and higher ones mark entries from C, with no code
     PYTHON_CODE_TAG_BITS = 3,    // 3.14 keeps flags in the low bits of a frame's code pointer
     // No field below lies beyond these.
     PYTHON_THREAD_READ_BYTES = 80,
-    PYTHON_FRAME_READ_BYTES = 104,
+    PYTHON_FRAME_READ_BYTES = 112,
     PYTHON_CODE_READ_BYTES = 208,
 };
 

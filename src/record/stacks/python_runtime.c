@@ -35,23 +35,25 @@ static void watch_code_deaths(void) {
 }
 
 // Stores the address of `name`, or else of the name that it had before 3.13.
-static bool bind(void *scope, const char *name, const char *old_name, void *to) {
+static bool look_up(void *scope, const char *name, const char *old_name, void *to) {
     void *address = dlsym(scope, name);
     if (!address && old_name) address = dlsym(scope, old_name);
     memcpy(to, (void *)&address, sizeof address);
     return address;
 }
 
-static bool bind_all(void *scope) {
-    return bind(scope, "PyCode_Type", NULL, &runtime.code_type) &&
-           bind(scope, "PyBytes_Type", NULL, &runtime.bytes_type) &&
-           bind(scope, "_PyEval_EvalFrameDefault", NULL, &evaluator) &&
-           bind(scope, "PyGILState_GetThisThreadState", NULL, (void *)&runtime.own_thread_state) &&
-           bind(scope, "PyThreadState_GetUnchecked", "_PyThreadState_UncheckedGet",
-                (void *)&runtime.attached_thread_state) &&
-           bind(scope, "Py_IsFinalizing", "_Py_IsFinalizing", (void *)&runtime.is_finalizing) &&
-           bind(scope, "PyInterpreterState_Main", NULL, (void *)&runtime.main_interpreter) &&
-           bind(scope, "PyInterpreterState_ThreadHead", NULL, (void *)&runtime.first_thread_state);
+static bool look_up_all(void *scope) {
+    return look_up(scope, "PyCode_Type", NULL, &runtime.code_type) &&
+           look_up(scope, "PyBytes_Type", NULL, &runtime.bytes_type) &&
+           look_up(scope, "_PyEval_EvalFrameDefault", NULL, &evaluator) &&
+           look_up(scope, "PyGILState_GetThisThreadState", NULL,
+                   (void *)&runtime.own_thread_state) &&
+           look_up(scope, "PyThreadState_GetUnchecked", "_PyThreadState_UncheckedGet",
+                   (void *)&runtime.attached_thread_state) &&
+           look_up(scope, "Py_IsFinalizing", "_Py_IsFinalizing", (void *)&runtime.is_finalizing) &&
+           look_up(scope, "PyInterpreterState_Main", NULL, (void *)&runtime.main_interpreter) &&
+           look_up(scope, "PyInterpreterState_ThreadHead", NULL,
+                   (void *)&runtime.first_thread_state);
 }
 
 // Fills `runtime`, or says what kind of build stands in the way.
@@ -62,8 +64,8 @@ static const char *examine(void *scope, const char *version) {
     for (size_t i = 0; i < COUNT_OF(PYTHON_LAYOUTS); i++)
         if (PYTHON_LAYOUTS[i].minor == minor) runtime.layout = PYTHON_LAYOUTS[i];
     if (!runtime.layout.minor) return "an unknown version";
-    if (!bind_all(scope) || python_word((void *)runtime.code_type, PYTHON_TYPE_BASIC_SIZE) !=
-                                (uintptr_t)runtime.layout.code_size)
+    if (!look_up_all(scope) || python_word((void *)runtime.code_type, PYTHON_TYPE_BASIC_SIZE) !=
+                                   (uintptr_t)runtime.layout.code_size)
         return "an unusual build";
     return NULL;
 }
@@ -88,7 +90,7 @@ void python_runtime_find(const char *library) {
     if (atomic_load(&found)) return;
     void *scope = library ? dlopen(library, RTLD_LAZY | RTLD_NOLOAD) : RTLD_DEFAULT;
     const char *(*get_version)(void) = NULL;
-    if (scope || !library) bind(scope, "Py_GetVersion", NULL, (void *)&get_version);
+    if (scope || !library) look_up(scope, "Py_GetVersion", NULL, (void *)&get_version);
     if (get_version && !atomic_exchange(&found, true))
         adopt(scope, get_version());
     else if (scope)

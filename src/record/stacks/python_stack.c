@@ -74,7 +74,8 @@ static site_state describe(python_cache *cache, const python_runtime *python,
         map_free(&cache->frame_numbers);
         cache->frames.count = 0;
     }
-    if (vec_push(&cache->frames, *frame) == STATUS_OK)
+    status kept = vec_push(&cache->frames, *frame);
+    if (kept == STATUS_OK)
         (void)map_put(&cache->frame_numbers, site_key(site), (uint32_t)cache->frames.count);
     return state;
 }

@@ -43,13 +43,12 @@ void python_walk_own(const python_runtime *python, const void *thread_state, pyt
 }
 
 // A copy of the frame, in `spare` or in the viewer's pages; or NULL. From 3.11 frames lie side by
-// side, so one system call serves many. In 3.10 each is a heap object of its own.
-static const uint8_t *view_frame(const python_layout *layout, python_viewer *viewer,
-                                 uintptr_t frame, uint8_t *spare) {
+// side, so one system call serves many. Even 3.10's heap objects often share a page.
+static const uint8_t *view_frame(python_viewer *viewer, uintptr_t frame, uint8_t *spare) {
     const size_t page_bytes = sizeof viewer->pages[0].bytes, slots = COUNT_OF(viewer->pages);
     if (frame % sizeof(void *)) return NULL;
     size_t offset = frame % page_bytes;
-    if (layout->minor == 10 || offset + PYTHON_FRAME_READ_BYTES > page_bytes)
+    if (offset + PYTHON_FRAME_READ_BYTES > page_bytes)
         return peek(frame, spare, PYTHON_FRAME_READ_BYTES) ? spare : NULL;
     for (size_t i = 0; i < viewer->pages_read && i < slots; i++)
         if (viewer->pages[i].address == frame - offset) return viewer->pages[i].bytes + offset;
@@ -57,6 +56,12 @@ static const uint8_t *view_frame(const python_layout *layout, python_viewer *vie
     viewer->pages[slot].address = frame - offset;
     if (!peek(frame - offset, viewer->pages[slot].bytes, page_bytes)) return NULL;
     return viewer->pages[slot].bytes + offset;
+}
+
+// A generator that has yielded or ended meanwhile no longer points to its caller.
+static bool can_be_outermost(const python_layout *layout, const uint8_t *frame) {
+    if (layout->frame_owner < 0) return frame[PYTHON_310_FRAME_STATE] == 0;
+    return owner_of(layout, frame) != PYTHON_OWNER_GENERATOR;
 }
 
 static bool read_chain(const python_runtime *python, uintptr_t thread_state, python_viewer *viewer,
@@ -73,12 +78,11 @@ static bool read_chain(const python_runtime *python, uintptr_t thread_state, pyt
     viewer->pages_read = 0;
     size_t count = 0;
     for (int depth = 0; frame; depth++) {
-        const uint8_t *copy = view_frame(layout, viewer, frame, spare);
+        const uint8_t *copy = view_frame(viewer, frame, spare);
         if (!copy || depth == MAX_FOREIGN_FRAMES) return false;
         count = add_frame(layout, copy, walk, count);
         frame = python_word(copy, layout->frame_previous);
-        // A generator that has yielded meanwhile no longer points to its caller.
-        if (!frame && owner_of(layout, copy) == PYTHON_OWNER_GENERATOR) return false;
+        if (!frame && !can_be_outermost(layout, copy)) return false;
     }
     walk->count = shorten(walk->sites, count);
     return count;
