@@ -10,3 +10,27 @@ endfunction()
 
 nostall_folder(base Threads::Threads ${CMAKE_DL_LIBS} m)
 target_include_directories(base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+nostall_folder(profile base)
+nostall_folder(pack profile)
+nostall_folder(analysis profile)
+nostall_folder(report analysis)
+
+if(NOSTALL_RECORDER)
+  nostall_folder(driver base cuda_headers)
+  target_compile_definitions(driver PUBLIC NOSTALL_RECORDER
+                                    PRIVATE NOSTALL_CUPTI_DIR="${NOSTALL_CUPTI_DIR}")
+  nostall_folder(record driver)
+  add_library(nostall-record MODULE record/inject.c)
+  target_link_libraries(nostall-record PRIVATE record)
+  # Its threads and handlers outlive any dlclose.
+  target_link_options(nostall-record PRIVATE -Wl,-z,nodelete)
+  install(TARGETS nostall-record LIBRARY DESTINATION lib)
+else()
+  add_library(driver STATIC driver/probe.c)
+  target_link_libraries(driver PUBLIC base)
+endif()
+
+nostall_folder(cli report pack driver)
+add_executable(nostall cli/main.c)
+target_link_libraries(nostall PRIVATE cli)
+install(TARGETS nostall RUNTIME DESTINATION bin)

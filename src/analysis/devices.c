@@ -1,0 +1,76 @@
+// One sweep over the work, which is sorted by start, builds each device's unions.
+#include "analysis/devices.h"
+
+#include "analysis/occupancy.h"
+#include "base/numbers.h"
+#include "base/text.h"
+
+typedef struct {
+    interval_set comm, compute;
+} kernel_unions;
+
+static status add_work(const profile *p, const work_row *work, const interval_set *window,
+                       device_use *use, kernel_unions *unions) {
+    int64_t inside_ns = intervals_within_ns(window, work->start_ns, work->end_ns);
+    if (!inside_ns && !intervals_contain(window, work->start_ns)) return STATUS_OK;
+    TRY(intervals_add(&use->busy, work->start_ns, work->end_ns));
+    use->copies += work->kind == WORK_COPY;
+    use->memsets += work->kind == WORK_MEMSET;
+    if (work->kind != WORK_KERNEL) return STATUS_OK;
+    use->kernels++;
+    use->kernel_ns += inside_ns;
+    use->filled_ns += (double)inside_ns * occupancy_fill(p, work);
+    bool is_comm = starts_with(profile_text(p, p->kernels.at[work->kernel].short_name), "nccl");
+    return intervals_add(is_comm ? &unions->comm : &unions->compute, work->start_ns, work->end_ns);
+}
+
+static status clip(interval_set *set, const interval_set *window) {
+    interval_set clipped = {0};
+    status result = STATUS_OK;
+    for (size_t i = 0, j = 0; i < set->count && j < window->count && result == STATUS_OK;) {
+        interval x = set->at[i], y = window->at[j];
+        result = intervals_add(&clipped, max64(x.start_ns, y.start_ns), min64(x.end_ns, y.end_ns));
+        if (x.end_ns < y.end_ns)
+            i++;
+        else
+            j++;
+    }
+    vec_free(set);
+    *set = clipped;
+    return result;
+}
+
+static status sum_up(device_use *use, kernel_unions *unions, const interval_set *window) {
+    TRY(clip(&use->busy, window));
+    TRY(clip(&unions->comm, window));
+    if (use->busy.count) use->span_ns = vec_last(&use->busy).end_ns - use->busy.at[0].start_ns;
+    use->busy_ns = intervals_total_ns(&use->busy);
+    use->comm_ns = intervals_total_ns(&unions->comm);
+    use->compute_ns = intervals_common_ns(&unions->compute, window);
+    use->comm_hidden_ns = intervals_common_ns(&unions->comm, &unions->compute);
+    return STATUS_OK;
+}
+
+status devices_measure(device_use_list *uses, const profile *p, const interval_set *window) {
+    TRY(vec_resize(uses, p->devices.count));
+    kernel_unions *unions = calloc(p->devices.count, sizeof *unions);
+    if (!unions) return FAIL_NO_MEMORY();
+    status result = STATUS_OK;
+    EACH_ROW(work, &p->work) {
+        uint32_t device = p->streams.at[work->stream].device;
+        if (result == STATUS_OK)
+            result = add_work(p, work, window, &uses->at[device], &unions[device]);
+    }
+    for (size_t i = 0; i < p->devices.count; i++) {
+        if (result == STATUS_OK) result = sum_up(&uses->at[i], &unions[i], window);
+        vec_free(&unions[i].comm);
+        vec_free(&unions[i].compute);
+    }
+    free(unions);
+    return result;
+}
+
+void devices_free(device_use_list *uses) {
+    for (size_t i = 0; i < uses->count; i++) vec_free(&uses->at[i].busy);
+    vec_free(uses);
+}

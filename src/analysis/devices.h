@@ -1,0 +1,23 @@
+// How busy each GPU was.
+#pragma once
+
+#include "analysis/intervals.h"
+#include "profile/profile.h"
+
+// Work is clipped to the window.
+typedef struct {
+    int64_t kernels, copies, memsets;
+    int64_t kernel_ns; // the sum of durations
+    int64_t span_ns, busy_ns, comm_ns, compute_ns, comm_hidden_ns;
+    double filled_ns; // kernel time, weighted by the share of the GPU that each kernel fills
+    interval_set busy;
+} device_use;
+
+typedef VEC(device_use) device_use_list; // by device
+
+status devices_measure(device_use_list *uses, const profile *p, const interval_set *window);
+void devices_free(device_use_list *uses);
+
+static inline bool device_was_used(const device_use *use) {
+    return use->kernels || use->copies || use->memsets;
+}

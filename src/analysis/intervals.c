@@ -1,0 +1,56 @@
+// Union, search and intersection of interval sets.
+#include "analysis/intervals.h"
+
+#include "base/numbers.h"
+
+status intervals_add(interval_set *set, int64_t start_ns, int64_t end_ns) {
+    if (end_ns <= start_ns) return STATUS_OK;
+    if (!set->count || start_ns > vec_last(set).end_ns)
+        return vec_push(set, (interval){start_ns, end_ns});
+    vec_last(set).end_ns = max64(vec_last(set).end_ns, end_ns);
+    return STATUS_OK;
+}
+
+int64_t intervals_total_ns(const interval_set *set) {
+    int64_t total_ns = 0;
+    for (size_t i = 0; i < set->count; i++) total_ns += set->at[i].end_ns - set->at[i].start_ns;
+    return total_ns;
+}
+
+size_t intervals_after(const interval_set *set, int64_t time_ns) {
+    size_t low = 0;
+    for (size_t high = set->count; low < high;) {
+        size_t middle = low + (high - low) / 2;
+        if (set->at[middle].end_ns <= time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool intervals_contain(const interval_set *set, int64_t time_ns) {
+    size_t i = intervals_after(set, time_ns);
+    return i < set->count && set->at[i].start_ns <= time_ns;
+}
+
+int64_t intervals_within_ns(const interval_set *set, int64_t start_ns, int64_t end_ns) {
+    int64_t total_ns = 0;
+    for (size_t i = intervals_after(set, start_ns); i < set->count && set->at[i].start_ns < end_ns;
+         i++)
+        total_ns += min64(end_ns, set->at[i].end_ns) - max64(start_ns, set->at[i].start_ns);
+    return total_ns;
+}
+
+int64_t intervals_common_ns(const interval_set *a, const interval_set *b) {
+    int64_t total_ns = 0;
+    for (size_t i = 0, j = 0; i < a->count && j < b->count;) {
+        interval x = a->at[i], y = b->at[j];
+        total_ns += max64(0, min64(x.end_ns, y.end_ns) - max64(x.start_ns, y.start_ns));
+        if (x.end_ns < y.end_ns)
+            i++;
+        else
+            j++;
+    }
+    return total_ns;
+}

@@ -1,0 +1,203 @@
+// Builds the memory timeline from blocks and counters.
+#include "analysis/memory.h"
+
+#include "base/numbers.h"
+#include "base/sort.h"
+
+const char *const memory_names[MEMORY_KIND_COUNT] = {
+    [MEMORY_UNKNOWN] = "unknown", [MEMORY_DEVICE] = "device", [MEMORY_PINNED] = "pinned",
+    [MEMORY_MANAGED] = "managed", [MEMORY_HOST] = "host",
+};
+
+const memory_kind reported_memory[] = {MEMORY_DEVICE, MEMORY_PINNED, MEMORY_MANAGED, MEMORY_HOST};
+
+typedef VEC(int64_t) byte_counts;
+
+static status find_gpus(memory_timeline *memory, const profile *p) {
+    TRY(vec_resize(&memory->gpu_of_device, p->devices.count));
+    map first = {0};
+    status result = STATUS_OK;
+    for (uint32_t i = 1; i < p->devices.count && result == STATUS_OK; i++) {
+        const device_row *device = &p->devices.at[i];
+        uint64_t key = map_key(device->uuid, device->uuid ? 0 : device->ordinal);
+        if (!map_get(&first, key)) result = map_put(&first, key, i);
+        memory->gpu_of_device.at[i] = map_get(&first, key);
+    }
+    map_free(&first);
+    return result;
+}
+
+static status add_block_changes(memory_timeline *memory, const profile *p) {
+    EACH_ROW(block, &p->blocks) {
+        if (block->fate == BLOCK_FAILED) continue;
+        uint32_t number = ROW_NUMBER(&p->blocks, block);
+        memory_change rise = {2 * block->start_ns + 1, block->size_bytes, number, block->memory,
+                              false};
+        memory_change fall = {max64(2 * block->end_ns, rise.order), -block->size_bytes, number,
+                              block->memory, block->fate == BLOCK_LIVE_AT_EXIT};
+        TRY(vec_push(&memory->changes, rise));
+        TRY(vec_push(&memory->changes, fall));
+    }
+    return STATUS_OK;
+}
+
+static status add_resident_changes(memory_timeline *memory, const profile *p, byte_counts *levels) {
+    TRY(vec_resize(levels, p->processes.count));
+    EACH_ROW(counter, &p->counters) {
+        if (counter->kind != COUNTER_RESIDENT) continue;
+        int64_t change_bytes = counter->value_bytes - levels->at[counter->process];
+        levels->at[counter->process] = counter->value_bytes;
+        memory->of[MEMORY_HOST].recorded = true;
+        TRY(vec_push(&memory->changes, (memory_change){2 * counter->start_ns + 1, change_bytes, 0,
+                                                       MEMORY_HOST, false}));
+    }
+    for (size_t i = 0; i < levels->count; i++) {
+        if (!levels->at[i]) continue;
+        memory->of[MEMORY_HOST].live_at_exit_bytes += levels->at[i];
+        TRY(vec_push(&memory->changes, (memory_change){2 * p->processes.at[i].end_ns + 1,
+                                                       -levels->at[i], 0, MEMORY_HOST, true}));
+    }
+    return STATUS_OK;
+}
+
+// One level of memory as the sweep passes, and its highest point inside the window.
+typedef struct {
+    int64_t level_bytes, since_ns;
+    uint32_t last_rise; // the block
+    memory_use use;
+} gauge;
+
+// Counts the level that has held from since_ns until now, if the window saw any of that.
+static void close_level(gauge *g, const profile *p, const interval_set *window, int64_t now_ns) {
+    if (g->level_bytes <= g->use.peak_bytes) return;
+    size_t i = intervals_after(window, g->since_ns - 1);
+    if (i == window->count || window->at[i].start_ns > max64(g->since_ns, now_ns - 1)) return;
+    g->use.peak_bytes = g->level_bytes;
+    g->use.peak_ns = max64(g->since_ns, window->at[i].start_ns);
+    g->use.peak_range = p->calls.at[p->blocks.at[g->last_rise].call].range;
+}
+
+static uint32_t gpu_of(const memory_timeline *memory, const profile *p, uint32_t block) {
+    return memory->gpu_of_device.at[p->blocks.at[block].device];
+}
+
+static status find_peaks(memory_timeline *memory, const profile *p, const interval_set *window) {
+    // One gauge for each kind, then one for each GPU.
+    gauge *gauges = calloc(MEMORY_KIND_COUNT + p->devices.count, sizeof *gauges);
+    if (!gauges) return FAIL_NO_MEMORY();
+    gauge *gpus = gauges + MEMORY_KIND_COUNT;
+    for (size_t i = 0; i < memory->changes.count; i++) {
+        const memory_change *change = &memory->changes.at[i];
+        gauge *g = change->memory == MEMORY_DEVICE ? &gpus[gpu_of(memory, p, change->block)]
+                                                   : &gauges[change->memory];
+        close_level(g, p, window, change_time_ns(change));
+        g->level_bytes += change->change_bytes;
+        g->since_ns = change_time_ns(change);
+        if (change->change_bytes > 0) g->last_rise = change->block;
+        if (change->is_exit) g->use.live_at_exit_bytes -= change->change_bytes;
+    }
+    for (uint32_t gpu = 0; gpu < p->devices.count; gpu++)
+        if (gpus[gpu].use.peak_bytes > gpus[memory->fullest_gpu].use.peak_bytes)
+            memory->fullest_gpu = gpu;
+    gauges[MEMORY_DEVICE] = gpus[memory->fullest_gpu];
+    for (memory_kind kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
+        gauges[kind].use.recorded = kind != MEMORY_HOST || memory->of[kind].recorded;
+        memory->of[kind] = gauges[kind].use;
+    }
+    free(gauges);
+    return STATUS_OK;
+}
+
+// No call sets the resident set's peak, so it goes to the range that began last and was still open.
+static void place_host_peak(memory_use *host, const profile *p) {
+    EACH_ROW(range, &p->ranges) {
+        if (!host->peak_bytes || range->start_ns > host->peak_ns) break;
+        if (range->end_ns > host->peak_ns) host->peak_range = ROW_NUMBER(&p->ranges, range);
+    }
+}
+
+static status find_pool_peak(memory_timeline *memory, const profile *p, const interval_set *window,
+                             byte_counts *levels) {
+    levels->count = 0;
+    TRY(vec_resize(levels, p->devices.count));
+    gauge pools = {.use.peak_bytes = -1, .level_bytes = -1};
+    EACH_ROW(counter, &p->counters) {
+        if (counter->kind != COUNTER_POOL_RESERVED ||
+            memory->gpu_of_device.at[counter->device] != memory->fullest_gpu)
+            continue;
+        close_level(&pools, p, window, counter->start_ns);
+        pools.level_bytes =
+            max64(pools.level_bytes, 0) + counter->value_bytes - levels->at[counter->device];
+        pools.since_ns = counter->start_ns;
+        levels->at[counter->device] = counter->value_bytes;
+    }
+    close_level(&pools, p, window, PROFILE_MAX_NS);
+    memory->pool_reserved_bytes = pools.use.peak_bytes;
+    return STATUS_OK;
+}
+
+static status measure(memory_timeline *memory, const profile *p, const interval_set *window,
+                      byte_counts *levels) {
+    TRY(find_gpus(memory, p));
+    TRY(add_block_changes(memory, p));
+    TRY(add_resident_changes(memory, p, levels));
+    TRY(vec_sort_by_key(&memory->changes));
+    TRY(find_peaks(memory, p, window));
+    place_host_peak(&memory->of[MEMORY_HOST], p);
+    size_t kept = 0;
+    for (size_t i = 0; i < memory->changes.count; i++) {
+        memory_change change = memory->changes.at[i];
+        if (change.memory != MEMORY_DEVICE ||
+            gpu_of(memory, p, change.block) == memory->fullest_gpu)
+            memory->changes.at[kept++] = change;
+    }
+    memory->changes.count = kept;
+    return find_pool_peak(memory, p, window, levels);
+}
+
+status memory_measure(memory_timeline *memory, const profile *p, const interval_set *window) {
+    byte_counts levels = {0};
+    status result = measure(memory, p, window, &levels);
+    vec_free(&levels);
+    return result;
+}
+
+void memory_free(memory_timeline *memory) {
+    vec_free(&memory->changes);
+    vec_free(&memory->gpu_of_device);
+}
+
+static bool was_held(const block_row *block, int64_t time_ns) {
+    if (time_ns == HELD_AT_EXIT) return block->fate == BLOCK_LIVE_AT_EXIT;
+    return block->fate != BLOCK_FAILED && block->start_ns <= time_ns &&
+           (block->end_ns > time_ns || block->start_ns == time_ns);
+}
+
+static int larger_first(const void *a, const void *b) {
+    const memory_holder *x = a, *y = b;
+    int by_size = compare64(y->size_bytes, x->size_bytes);
+    return by_size ? by_size : compare64(x->key, y->key);
+}
+
+status memory_holders(holder_list *holders, const memory_timeline *memory, const profile *p,
+                      memory_moment moment, const path_table *paths, const site_table *sites) {
+    holders->count = 0;
+    TRY(vec_resize(holders, paths ? paths->paths.count : sites->frames.count));
+    EACH_ROW(block, &p->blocks) {
+        if (block->memory != moment.memory || !was_held(block, moment.time_ns)) continue;
+        if (block->memory == MEMORY_DEVICE && memory->gpu_of_device.at[block->device] != moment.gpu)
+            continue;
+        const call_row *call = &p->calls.at[block->call];
+        uint32_t key =
+            paths ? paths->of_range.at[call->range] : sites->of_stack.at[call->stack].site;
+        memory_holder *holder = &holders->at[key];
+        *holder = (memory_holder){holder->size_bytes + block->size_bytes, holder->blocks + 1, key,
+                                  call->stack};
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < holders->count; i++)
+        if (holders->at[i].blocks) holders->at[kept++] = holders->at[i];
+    holders->count = kept;
+    vec_sort(holders, larger_first);
+    return STATUS_OK;
+}

@@ -1,0 +1,11 @@
+// How much of a GPU a kernel takes up.
+#pragma once
+
+#include "profile/profile.h"
+
+// The kernel's blocks over the number that the GPU can hold at once, by the limits on threads,
+// blocks, registers and shared memory. Above 1 it runs in waves; 1 when the GPU is not described.
+double occupancy_waves(const device_row *device, const kernel_row *kernel);
+
+// The share of the GPU that a kernel fills, up to 1. Copies and memsets fill none.
+double occupancy_fill(const profile *p, const work_row *work);

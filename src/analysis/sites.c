@@ -1,0 +1,156 @@
+// Picks the frames of a stack that a person wants to be shown.
+#include "analysis/sites.h"
+
+#include "base/numbers.h"
+#include "base/text.h"
+#include "profile/origin.h"
+
+// Far deeper than the recorder goes, inlined frames included.
+enum { MAX_FRAMES = 2048 };
+
+typedef struct {
+    uint8_t origin, framework;
+    uint32_t site;
+} frame_facts;
+
+typedef struct {
+    const profile *p;
+    site_table *table;
+    VEC(frame_facts) frames;
+    VEC(bool) done; // by stack
+    intern_table places;
+} site_builder;
+
+static framework framework_of(const profile *p, const frame_row *frame) {
+    static const struct {
+        const char *part;
+        framework is;
+    } marks[] = {
+        {"/torch/", FRAMEWORK_PYTORCH},    {"libtorch", FRAMEWORK_PYTORCH},
+        {"libc10", FRAMEWORK_PYTORCH},     {"/cupy/", FRAMEWORK_CUPY},
+        {"/cupyx/", FRAMEWORK_CUPY},       {"/cupy_backends/", FRAMEWORK_CUPY},
+        {"/jax/", FRAMEWORK_JAX},          {"/jaxlib/", FRAMEWORK_JAX},
+        {"/jax_plugins/", FRAMEWORK_JAX},  {"/numba/", FRAMEWORK_NUMBA},
+        {"/numba_cuda/", FRAMEWORK_NUMBA}, {"/rmm/", FRAMEWORK_RAPIDS},
+        {"librmm", FRAMEWORK_RAPIDS},      {"libcudf", FRAMEWORK_RAPIDS},
+        {"/thrust/", FRAMEWORK_THRUST},
+    };
+    const char *paths[] = {profile_text(p, frame->file), profile_text(p, frame->module)};
+    for (size_t i = 0; i < COUNT_OF(paths); i++) {
+        // An environment may itself be called "torch".
+        const char *inside = strstr(paths[i], "-packages/");
+        for (size_t m = 0; m < COUNT_OF(marks); m++)
+            if (strstr(inside ? inside : paths[i], marks[m].part) &&
+                (inside || i || !frame->is_python))
+                return marks[m].is;
+    }
+    return starts_with(profile_text(p, frame->function), "thrust::") ? FRAMEWORK_THRUST
+                                                                     : FRAMEWORK_NONE;
+}
+
+static status site_of_frame(site_builder *b, uint32_t frame, uint32_t *site) {
+    *site = b->frames.at[frame].site;
+    if (*site || !frame) return STATUS_OK;
+    const frame_row *row = &b->p->frames.at[frame];
+    const uint32_t place[] = {row->file, row->line, row->line ? 0 : row->function};
+    TRY(intern_bytes(&b->places, place, sizeof place, site));
+    b->frames.at[frame].site = *site;
+    return *site == b->table->frames.count ? vec_push(&b->table->frames, frame) : STATUS_OK;
+}
+
+// How good a frame is as the site. A program that is itself installed as a package has no frame of
+// the user's, and is named by its innermost Python frame outside the frameworks.
+static int merit_of(const frame_row *frame, frame_facts facts) {
+    if (facts.origin == ORIGIN_USER) return 4;
+    if (facts.origin == ORIGIN_UNPLACED) return frame->is_python ? 3 : 2;
+    return frame->is_python && facts.framework == FRAMEWORK_NONE;
+}
+
+// Finds the site's place in `chain`, which runs outwards. `count` when there is none.
+static size_t choose_site(const site_builder *b, const uint32_t *chain, size_t count, size_t from) {
+    size_t best = count;
+    int best_merit = 0;
+    for (size_t i = from; i < count; i++) {
+        const frame_row *frame = &b->p->frames.at[chain[i]];
+        int merit = merit_of(frame, b->frames.at[chain[i]]);
+        if (merit <= best_merit) continue;
+        if (i && origin_is_kernel_wrapper(b->p, frame, &b->p->frames.at[chain[i - 1]])) continue;
+        best = i;
+        best_merit = merit;
+    }
+    return best;
+}
+
+static status reduce(site_builder *b, uint32_t stack) {
+    const profile *p = b->p;
+    if (b->done.at[stack]) return STATUS_OK;
+    b->done.at[stack] = true;
+    stack_site *out = &b->table->of_stack.at[stack];
+    uint32_t chain[MAX_FRAMES];
+    chain[0] = 0;
+    size_t count = 0;
+    for (; stack && count < MAX_FRAMES; stack = p->stacks.at[stack].parent)
+        chain[count++] = p->stacks.at[stack].frame;
+
+    size_t own = choose_site(b, chain, count, 0);
+    for (size_t i = 0; i < own; i++) {
+        const frame_row *frame = &p->frames.at[chain[i]];
+        frame_facts facts = b->frames.at[chain[i]];
+        const char *function = profile_text(p, frame->function);
+        if (facts.origin == ORIGIN_CUDA && starts_with(function, "cuda") && !strchr(function, ':'))
+            out->api = frame->function;
+        if (facts.origin != ORIGIN_LIBRARY) continue;
+        // The outermost is the one that the user chose; it may sit on another.
+        if (facts.framework) out->framework = facts.framework;
+        // A line of Python says more than the C++ below it.
+        bool better = !out->library || (frame->is_python && !p->frames.at[out->library].is_python);
+        if (better && *function) out->library = chain[i];
+    }
+    if (own == count) return STATUS_OK;
+    if (!out->framework && p->frames.at[chain[own]].is_python) out->framework = FRAMEWORK_PYTHON;
+    size_t caller = choose_site(b, chain, count, own + 1);
+    if (caller < count && b->frames.at[chain[caller]].origin == ORIGIN_USER)
+        TRY(site_of_frame(b, chain[caller], &out->caller));
+    return site_of_frame(b, chain[own], &out->site);
+}
+
+static status reduce_all(site_builder *b) {
+    const profile *p = b->p;
+    TRY(vec_resize(&b->table->of_stack, p->stacks.count));
+    TRY(vec_resize(&b->table->frames, 1));
+    TRY(vec_resize(&b->done, p->stacks.count));
+    TRY(vec_resize(&b->frames, p->frames.count));
+    EACH_ROW(frame, &p->frames) {
+        b->frames.at[ROW_NUMBER(&p->frames, frame)] =
+            (frame_facts){origin_of(p, frame), framework_of(p, frame), 0};
+    }
+    EACH_ROW(call, &p->calls) TRY(reduce(b, call->stack));
+    EACH_ROW(sample, &p->samples) TRY(reduce(b, sample->stack));
+    return STATUS_OK;
+}
+
+status sites_build(site_table *table, const profile *p) {
+    site_builder b = {.p = p, .table = table};
+    status result = reduce_all(&b);
+    vec_free(&b.frames);
+    vec_free(&b.done);
+    intern_free(&b.places);
+    return result;
+}
+
+void sites_free(site_table *table) {
+    vec_free(&table->of_stack);
+    vec_free(&table->frames);
+}
+
+const char *sites_call_name(const site_table *table, const profile *p, const call_row *call) {
+    uint32_t api = table->of_stack.at[call->stack].api;
+    return profile_text(p, api ? api : call->name);
+}
+
+bool stack_has_function(const profile *p, uint32_t stack, const char *const *parts) {
+    for (size_t i = 0; stack && i < MAX_FRAMES; i++, stack = p->stacks.at[stack].parent)
+        if (contains_any(profile_text(p, p->frames.at[p->stacks.at[stack].frame].function), parts))
+            return true;
+    return false;
+}

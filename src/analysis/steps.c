@@ -1,0 +1,182 @@
+// Each distinct call (function, stack and thread) is a candidate for marking the step. A good mark
+// comes round after the same number of calls nearly every time, and its rounds cover most of the
+// run. A layer's calls fail that, since they come in bursts. Of the good marks, the number of
+// rounds that the most of them share is the number of steps, which sets epochs and logging aside.
+#include "analysis/steps.h"
+
+#include "base/hash.h"
+#include "base/numbers.h"
+#include "base/sort.h"
+#include "base/text.h"
+
+enum { MIN_STEPS = 4, MAX_WARM_UP_STEPS = 10 };
+
+typedef struct {
+    uint32_t first_call, count;
+    int64_t last_position, last_ns;
+    int64_t last_period;
+    int64_t regular_ns; // in rounds as long, in calls, as the one before
+} mark;
+
+typedef struct {
+    const profile *p;
+    const interval_set *window;
+    map marks_by_key;
+    VEC(mark) marks;
+    VEC(int64_t) positions; // by thread: how many calls it has made
+} step_finder;
+
+static uint64_t key_of(const call_row *call) {
+    return hash_mix(map_key(call->stack, call->name), call->thread);
+}
+
+static bool counts(const step_finder *f, const call_row *call) {
+    return call->kind != CALL_LOAD && call->kind != CALL_INIT && !(call->flags & CALL_CAPTURED) &&
+           intervals_contain(f->window, call->start_ns);
+}
+
+static bool is_close(int64_t period, int64_t other) {
+    return llabs(period - other) <= max64(period, other) / 4;
+}
+
+static status gather_marks(step_finder *f) {
+    TRY(vec_resize(&f->positions, f->p->threads.count));
+    EACH_ROW(call, &f->p->calls) {
+        if (!counts(f, call)) continue;
+        uint32_t number = map_get(&f->marks_by_key, key_of(call));
+        if (!number) {
+            TRY(vec_push(&f->marks, (mark){.first_call = ROW_NUMBER(&f->p->calls, call)}));
+            TRY(map_put(&f->marks_by_key, key_of(call), number = (uint32_t)f->marks.count));
+        }
+        mark *m = &f->marks.at[number - 1];
+        int64_t position = ++f->positions.at[call->thread], period = position - m->last_position;
+        if (m->count++) {
+            if (is_close(period, m->last_period)) {
+                m->regular_ns += call->start_ns - m->last_ns;
+            }
+            m->last_period = period;
+        }
+        m->last_position = position;
+        m->last_ns = call->start_ns;
+    }
+    return STATUS_OK;
+}
+
+static status choose_mark(const step_finder *f, const mark **chosen) {
+    int64_t most_ns = 0;
+    for (size_t i = 0; i < f->marks.count; i++)
+        if (f->marks.at[i].count >= MIN_STEPS) most_ns = max64(most_ns, f->marks.at[i].regular_ns);
+    map votes = {0};
+    uint32_t most_votes = 0, rounds = 0;
+    status result = STATUS_OK;
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < f->marks.count && result == STATUS_OK; i++) {
+            const mark *m = &f->marks.at[i];
+            if (m->count < MIN_STEPS || !m->regular_ns || m->regular_ns < most_ns / 2) continue;
+            // Marks are in order of appearance, so the first with that count begins the step.
+            if (pass == 1 && !*chosen && m->count == rounds) *chosen = m;
+            if (pass == 1) continue;
+            uint32_t count = map_get(&votes, m->count) + 1;
+            result = map_put(&votes, m->count, count);
+            if (count < most_votes || (count == most_votes && m->count > rounds)) continue;
+            most_votes = count;
+            rounds = m->count;
+        }
+    }
+    map_free(&votes);
+    return result;
+}
+
+static int64_t start_of(const step_table *steps, const profile *p, size_t step) {
+    return p->calls.at[steps->starts.at[step]].start_ns;
+}
+
+// The first steps of a real program compile, tune and fill caches.
+static void drop_warm_up(step_table *steps, const profile *p) {
+    size_t rounds = steps->starts.count - 1, first = 0;
+    int64_t later_ns = (start_of(steps, p, rounds) - start_of(steps, p, rounds / 2)) /
+                       (int64_t)(rounds - rounds / 2);
+    for (size_t i = 0; i < rounds / 2 && i < MAX_WARM_UP_STEPS; i++)
+        if (start_of(steps, p, i + 1) - start_of(steps, p, i) > 3 * later_ns + MILLISECOND_NS)
+            first = i + 1;
+    steps->starts.count -= first;
+    memmove(steps->starts.at, steps->starts.at + first, steps->starts.count * sizeof(uint32_t));
+}
+
+// The last step lasts as long as the calls that repeat, and the work that they started.
+static int64_t end_of_steps(const step_finder *f, const step_table *steps) {
+    const profile *p = f->p;
+    int64_t last_ns = start_of(steps, p, steps->starts.count - 1), end_ns = last_ns;
+    uint32_t last_call = vec_last(&steps->starts);
+    size_t period = last_call - steps->starts.at[steps->starts.count - 2];
+    for (size_t i = last_call; i < p->calls.count && i < vec_last(&steps->starts) + period; i++) {
+        uint32_t number = map_get(&f->marks_by_key, key_of(&p->calls.at[i]));
+        if (!number || f->marks.at[number - 1].count < MIN_STEPS) continue;
+        last_call = (uint32_t)i;
+        end_ns = max64(end_ns, p->calls.at[i].end_ns);
+    }
+    EACH_ROW(work, &p->work)
+    if (work->call >= steps->starts.at[0] && work->call <= last_call)
+        end_ns = max64(end_ns, work->end_ns);
+    return end_ns;
+}
+
+static status find(step_finder *f, step_table *steps) {
+    const profile *p = f->p;
+    const mark *chosen = NULL;
+    TRY(gather_marks(f));
+    TRY(choose_mark(f, &chosen));
+    if (!chosen) {
+        EACH_ROW(work, &p->work) {
+            if (!intervals_contain(f->window, work->start_ns)) continue;
+            if (!steps->steady.end_ns) steps->steady.start_ns = work->start_ns;
+            steps->steady.end_ns = max64(steps->steady.end_ns, work->end_ns);
+        }
+        return STATUS_OK;
+    }
+    uint64_t key = key_of(&p->calls.at[chosen->first_call]);
+    EACH_ROW(call, &p->calls)
+    if (key_of(call) == key && counts(f, call))
+        TRY(vec_push(&steps->starts, ROW_NUMBER(&p->calls, call)));
+    drop_warm_up(steps, p);
+    steps->steady = (interval){start_of(steps, p, 0), end_of_steps(f, steps)};
+    steps->step_ns = intervals_within_ns(f->window, steps->steady.start_ns, steps->steady.end_ns) /
+                     (int64_t)steps->starts.count;
+    return STATUS_OK;
+}
+
+// Merges three tables that are each in order of start, since their rows overlap.
+static status measure_compiling(step_table *steps, const profile *p, const interval_set *window) {
+    interval_set found = {0}, all = {0};
+    status result = STATUS_OK;
+    EACH_ROW(call, &p->calls)
+    if (call->kind == CALL_LOAD && result == STATUS_OK)
+        result = vec_push(&found, (interval){call->start_ns, call->end_ns});
+    EACH_ROW(overhead, &p->overheads)
+    if ((overhead->kind == OVERHEAD_COMPILE || overhead->kind == OVERHEAD_LOAD) &&
+        result == STATUS_OK)
+        result = vec_push(&found, (interval){overhead->start_ns, overhead->end_ns});
+    EACH_ROW(range, &p->ranges)
+    if (starts_with(profile_text(p, range->name), "XlaCompile") && result == STATUS_OK)
+        result = vec_push(&found, (interval){range->start_ns, range->end_ns});
+    if (result == STATUS_OK) result = vec_sort_by_key(&found);
+    for (size_t i = 0; i < found.count && result == STATUS_OK; i++)
+        result = intervals_add(&all, found.at[i].start_ns, found.at[i].end_ns);
+    steps->compile_ns = intervals_common_ns(&all, window);
+    vec_free(&found);
+    vec_free(&all);
+    return result;
+}
+
+status steps_find(step_table *steps, const profile *p, const interval_set *window) {
+    step_finder f = {.p = p, .window = window};
+    status result = find(&f, steps);
+    map_free(&f.marks_by_key);
+    vec_free(&f.marks);
+    vec_free(&f.positions);
+    return result == STATUS_OK ? measure_compiling(steps, p, window) : result;
+}
+
+void steps_free(step_table *steps) {
+    vec_free(&steps->starts);
+}

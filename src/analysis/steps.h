@@ -1,0 +1,15 @@
+// Finds a program's repeating step from its calls alone, and with it the steady state.
+#pragma once
+
+#include "analysis/intervals.h"
+#include "profile/profile.h"
+
+typedef struct {
+    VEC(uint32_t) starts; // the call that begins each steady step; empty when nothing repeats
+    interval steady;      // all of those steps; else from the first GPU work to the last
+    int64_t step_ns;      // the mean
+    int64_t compile_ns;   // in the whole window: loading, linking and compiling code
+} step_table;
+
+status steps_find(step_table *steps, const profile *p, const interval_set *window);
+void steps_free(step_table *steps);

@@ -1,0 +1,51 @@
+// libzstd's streaming functions, loaded at run time. They are declared here so that building needs
+// no zstd.h; tests/unit/libzstd_prototypes.c holds them to the real header.
+#pragma once
+
+#include <stddef.h>
+
+#include "base/status.h"
+
+#ifndef ZSTD_VERSION_NUMBER
+typedef struct ZSTD_CCtx_s ZSTD_CCtx;
+typedef struct ZSTD_DCtx_s ZSTD_DCtx;
+#endif
+
+#ifndef LIBZSTD_BUFFER_TYPES
+typedef struct {
+    const void *src;
+    size_t size, pos;
+} libzstd_input;
+
+typedef struct {
+    void *dst;
+    size_t size, pos;
+} libzstd_output;
+#endif
+
+enum { LIBZSTD_LEVEL = 100, LIBZSTD_CHECKSUM = 201 };        // parameters
+enum { LIBZSTD_CONTINUE, LIBZSTD_FLUSH, LIBZSTD_END_FRAME }; // what compressStream2 is to do
+
+#define LIBZSTD_FUNCTIONS(X)                                                                    \
+    X(const char *, ZSTD_versionString, (void))                                                 \
+    X(unsigned, ZSTD_isError, (size_t))                                                         \
+    X(const char *, ZSTD_getErrorName, (size_t))                                                \
+    X(ZSTD_CCtx *, ZSTD_createCCtx, (void))                                                     \
+    X(size_t, ZSTD_freeCCtx, (ZSTD_CCtx *))                                                     \
+    X(size_t, ZSTD_CCtx_setParameter, (ZSTD_CCtx *, unsigned, int))                             \
+    X(size_t, ZSTD_compressStream2, (ZSTD_CCtx *, libzstd_output *, libzstd_input *, unsigned)) \
+    X(ZSTD_DCtx *, ZSTD_createDCtx, (void))                                                     \
+    X(size_t, ZSTD_freeDCtx, (ZSTD_DCtx *))                                                     \
+    X(size_t, ZSTD_decompressStream, (ZSTD_DCtx *, libzstd_output *, libzstd_input *))
+
+typedef struct {
+#define X(result, name, parameters) result(*name) parameters; // NOLINT(bugprone-macro-parentheses)
+    LIBZSTD_FUNCTIONS(X)
+#undef X
+} libzstd_table;
+
+// Valid once libzstd_load has succeeded.
+extern libzstd_table libzstd;
+
+// Thread safe.
+status libzstd_load(void);

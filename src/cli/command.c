@@ -1,0 +1,122 @@
+// Parses a command's options from its table, and prints its help and its errors.
+#include "cli/command.h"
+
+#include <errno.h>
+#include <math.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+#include "base/progress.h"
+#include "base/terminal.h"
+
+#define FORMAT_INTO(text, format)                      \
+    do {                                               \
+        va_list values;                                \
+        va_start(values, format);                      \
+        vsnprintf(text, sizeof(text), format, values); \
+        va_end(values);                                \
+    } while (0)
+
+void say(const char *format, ...) {
+    char text[4096];
+    FORMAT_INTO(text, format);
+    progress_clear();
+    terminal_printf(stderr, "nostall: %s\n", text);
+    fflush(stderr);
+}
+
+int usage_error(const command *c, const char *format, ...) {
+    char text[1024];
+    FORMAT_INTO(text, format);
+    say("%s; see nostall %s%s--help", text, c ? c->name : "", c ? " " : "");
+    return EXIT_USAGE;
+}
+
+int exit_status_of(status result) {
+    if (result == STATUS_OK && (fflush(stdout) || ferror(stdout)))
+        result = FAIL(STATUS_IO, "cannot write the output: %s", strerror(errno));
+    if (result == STATUS_OK) return EXIT_DONE;
+    say("%s", status_message());
+    return EXIT_FAILED;
+}
+
+bool number_option(const arguments *a, int index, double least, double *number) {
+    const char *text = a->values[index];
+    if (!text) return true;
+    char *end;
+    *number = strtod(text, &end);
+    const option *which = &a->command->options[index];
+    if (*end == '%' && !strcmp(which->value, "PERCENT")) end++;
+    if (end != text && !*end && isfinite(*number) && *number >= least) return true;
+    usage_error(a->command, "--%s takes a number of at least %g, not '%s'", which->name, least,
+                text);
+    return false;
+}
+
+bool rows_option(const arguments *a, int index, size_t *rows) {
+    double number = 10;
+    if (!number_option(a, index, 1, &number)) return false;
+    *rows = (size_t)fmin(number, PROFILE_MAX_ROWS);
+    return true;
+}
+
+static void print_help(const command *c) {
+    printf("Usage: nostall %s%s%s%s\n\n%s.\n%s\n\nOptions:\n", c->name,
+           c->options[0].name ? " [OPTION]..." : "", *c->operands ? " " : "", c->operands,
+           c->summary, c->details);
+    for (const option *o = c->options; o < c->options + MAX_OPTIONS && o->name; o++) {
+        int columns = o->letter ? printf("  -%c, ", o->letter) : printf("      ");
+        columns += printf("--%s %s", o->name, o->value ? o->value : "");
+        printf("%*s%s\n", 28 - columns, "", o->help);
+    }
+    printf("%-28sshow this help\n", "  -h, --help");
+}
+
+// Finds the option that a word names. `value` is what is attached to it, or NULL.
+static const option *find_option(const command *c, const char *word, const char **value) {
+    for (const option *o = c->options; o < c->options + MAX_OPTIONS && o->name; o++) {
+        size_t size = strlen(o->name);
+        if (word[1] == o->letter) {
+            *value = word[2] ? word + 2 : NULL;
+            return o;
+        }
+        if (word[1] == '-' && !strncmp(word + 2, o->name, size) &&
+            (!word[2 + size] || word[2 + size] == '=')) {
+            *value = word[2 + size] ? word + 3 + size : NULL;
+            return o;
+        }
+    }
+    return NULL;
+}
+
+int command_main(const command *c, int argc, char **argv) {
+    arguments a = {.command = c, .operands = argv};
+    bool options_ended = false;
+    for (int i = 0; i < argc; i++) {
+        const char *word = argv[i], *value = NULL;
+        if (options_ended || word[0] != '-' || !word[1]) {
+            argv[a.operand_count++] = argv[i];
+            options_ended |= c->takes_command;
+        } else if (!strcmp(word, "--")) {
+            options_ended = true;
+        } else if (!strcmp(word, "--help") || !strcmp(word, "-h")) {
+            print_help(c);
+            return exit_status_of(STATUS_OK);
+        } else {
+            const option *o = find_option(c, word, &value);
+            if (!o) return usage_error(c, "unknown option '%s'", word);
+            if (value && !o->value) return usage_error(c, "--%s takes no value", o->name);
+            if (!value && o->value && i + 1 < argc) value = argv[++i];
+            if (o->value && (!value || !*value))
+                return usage_error(c, "--%s needs its %s", o->name, o->value);
+            a.values[o - c->options] = value ? value : "";
+        }
+    }
+    argv[a.operand_count] = NULL;
+    if (a.operand_count < c->least_operands)
+        return usage_error(c, "%s needs %s", c->name, c->operands);
+    if (a.operand_count > c->most_operands)
+        return usage_error(c, "unexpected argument '%s'", argv[c->most_operands]);
+    return c->run(&a);
+}

@@ -1,0 +1,59 @@
+// What a command of the `nostall` program is, and what the commands share.
+#pragma once
+
+#include <stdbool.h>
+
+#include "profile/profile.h"
+
+enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
+
+enum { MAX_OPTIONS = 8 };
+
+typedef struct {
+    const char *name;  // without the dashes
+    char letter;       // of its short form, or 0
+    const char *value; // what --help calls its value; NULL for a switch
+    const char *help;
+} option;
+
+// clang-format off
+#define JSON_OPTION {"json", 0, NULL, "print JSON instead of text"}
+#define RANGE_OPTION {"range", 0, "NAME", "only the time inside NVTX ranges of this name"}
+#define TOP_OPTION {"top", 0, "N", "rows in each table of the text (10)"}
+// clang-format on
+
+typedef struct command command;
+
+typedef struct {
+    const command *command;
+    const char *values[MAX_OPTIONS]; // by option: NULL when absent, "" for a switch
+    char **operands;                 // ends with NULL
+    int operand_count;
+} arguments;
+
+struct command {
+    const char *name, *operands, *summary, *details;
+    option options[MAX_OPTIONS];
+    int least_operands, most_operands;
+    bool takes_command;             // options end at the first operand
+    int (*run)(const arguments *a); // returns the exit status
+};
+
+extern const command run_command, report_command, memory_command, diff_command, doctor_command;
+
+// Parses the words after the command's name and runs it, or prints its help.
+int command_main(const command *c, int argc, char **argv);
+
+// Each prints one line on standard error. The last two return the exit status to leave with.
+void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+int usage_error(const command *c, const char *format, ...) __attribute__((format(printf, 2, 3)));
+int exit_status_of(status result);
+
+// Reads an option's value as a finite number of at least `least`. False after a usage error.
+bool number_option(const arguments *a, int index, double least, double *number);
+
+// The same for TOP_OPTION.
+bool rows_option(const arguments *a, int index, size_t *rows);
+
+// Reads a profile, or captures that were never packed. Call profile_free whatever the result.
+status open_profile(profile *p, const char *path);

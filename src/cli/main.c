@@ -1,0 +1,39 @@
+// The `nostall` program: the table of commands.
+#include <stdio.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "cli/command.h"
+
+static const command *const commands[] = {
+    &run_command,
+    &report_command,
+    &memory_command,
+    &doctor_command,
+};
+
+static int print_help(void) {
+    puts(
+        "Usage: nostall COMMAND [OPTION]...\n\n"
+        "Finds out why a GPU is waiting and where its memory went.\n\nCommands:");
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        printf("  %-8s%s\n", commands[i]->name, commands[i]->summary);
+    puts(
+        "\nStart with: nostall run python train.py\n"
+        "nostall COMMAND --help describes a command; nostall --version gives the version.");
+    return exit_status_of(STATUS_OK);
+}
+
+int main(int argc, char **argv) {
+    setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
+    if (argc < 2) return usage_error(NULL, "no command given");
+    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h")) return print_help();
+    if (!strcmp(argv[1], "--version")) {
+        puts("nostall " NOSTALL_VERSION);
+        return exit_status_of(STATUS_OK);
+    }
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (!strcmp(argv[1], commands[i]->name))
+            return command_main(commands[i], argc - 2, argv + 2);
+    return usage_error(NULL, "unknown command '%s'", argv[1]);
+}

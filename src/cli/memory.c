@@ -1,0 +1,78 @@
+// `nostall memory`: the peak, who held it, and the timeline as CSV.
+#include <math.h>
+#include <string.h>
+#include <sys/stat.h>
+
+#include "base/numbers.h"
+#include "base/output_file.h"
+#include "base/progress.h"
+#include "cli/command.h"
+#include "report/json.h"
+#include "report/memory_csv.h"
+#include "report/text.h"
+
+enum { JSON, RANGE, TOP, CSV, INTERVAL, LAYOUT };
+
+static bool is_same_file(const char *a, const char *b) {
+    struct stat x, y;
+    return !stat(a, &x) && !stat(b, &y) && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
+static status write_csv(const analysis *a, const char *path, raft_layout layout,
+                        int64_t interval_ns) {
+    output_file file = {.stream = stdout};
+    if (strcmp(path, "-") != 0) TRY(output_file_open(&file, path));
+    report_memory_csv(file.stream, a, layout, interval_ns);
+    return file.stream == stdout ? STATUS_OK : output_file_close(&file, STATUS_OK);
+}
+
+static int run(const arguments *given) {
+    const char *csv = given->values[CSV], *layout = given->values[LAYOUT];
+    double interval_ms = 10;
+    size_t rows;
+    if (!rows_option(given, TOP, &rows) || !number_option(given, INTERVAL, 0.001, &interval_ms))
+        return EXIT_USAGE;
+    bool totals = layout && !strcmp(layout, "totals");
+    if (layout && !totals && strcmp(layout, "merged") != 0)
+        return usage_error(given->command, "--layout is merged or totals, not '%s'", layout);
+    if (!csv && (layout || given->values[INTERVAL]))
+        return usage_error(given->command, "--interval and --layout go with --csv");
+    if (csv && is_same_file(csv, given->operands[0]))
+        return usage_error(given->command, "--csv would overwrite the profile itself");
+
+    profile p;
+    analysis a = {0};
+    status result = open_profile(&p, given->operands[0]);
+    if (result == STATUS_OK) result = analyse_memory(&a, &p, given->values[RANGE]);
+    progress_clear();
+    if (result == STATUS_OK && csv)
+        result = write_csv(&a, csv, totals ? RAFT_TOTALS : RAFT_MERGED,
+                           llround(fmin(interval_ms, 1e10) * MILLISECOND_NS));
+    if (result == STATUS_OK && !(csv && !strcmp(csv, "-")))
+        result = given->values[JSON] ? report_memory_json(stdout, &a)
+                                     : report_memory_text(stdout, &a, rows);
+    analysis_free(&a);
+    profile_free(&p);
+    return exit_status_of(result);
+}
+
+const command memory_command = {
+    .name = "memory",
+    .operands = "FILE",
+    .summary = "Show the memory peak, who held it, and what was live at exit",
+    .details =
+        "The CSV has RAFT's columns, and a row for each interval in which memory changed,\n"
+        "with the interval's true peak.",
+    .options =
+        {
+            [JSON] = JSON_OPTION,
+            [RANGE] = RANGE_OPTION,
+            [TOP] = TOP_OPTION,
+            [CSV] = {"csv", 0, "OUT", "write the timeline to OUT; - is standard output"},
+            [INTERVAL] = {"interval", 0, "MS", "the CSV's interval, in milliseconds (10)"},
+            [LAYOUT] = {"layout", 0, "NAME", "merged (the default), or totals: RAFT's earlier one"},
+        },
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

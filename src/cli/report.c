@@ -1,0 +1,35 @@
+// `nostall report`: the diagnosis of a profile.
+#include "base/progress.h"
+#include "cli/command.h"
+#include "report/json.h"
+#include "report/text.h"
+
+enum { JSON, RANGE, TOP };
+
+static int run(const arguments *given) {
+    size_t rows;
+    if (!rows_option(given, TOP, &rows)) return EXIT_USAGE;
+    profile p;
+    analysis a = {0};
+    status result = open_profile(&p, given->operands[0]);
+    if (result == STATUS_OK) result = analyse(&a, &p, given->values[RANGE]);
+    progress_clear();
+    if (result == STATUS_OK && given->values[JSON]) report_json(stdout, &a);
+    if (result == STATUS_OK && !given->values[JSON]) report_text(stdout, &a, rows);
+    analysis_free(&a);
+    profile_free(&p);
+    return exit_status_of(result);
+}
+
+const command report_command = {
+    .name = "report",
+    .operands = "FILE",
+    .summary = "Say why the GPU waited, and what each fix will save",
+    .details =
+        "FILE is a profile, or the folder of captures of a run that is still going or was\n"
+        "killed. No GPU is needed.",
+    .options = {[JSON] = JSON_OPTION, [RANGE] = RANGE_OPTION, [TOP] = TOP_OPTION},
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};

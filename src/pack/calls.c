@@ -1,0 +1,124 @@
+// Packs the calls of all processes in order of time, following ranges, events and graph captures.
+#include "base/hash.h"
+#include "base/sort.h"
+#include "pack/ranges.h"
+
+typedef struct {
+    range_packer ranges;
+    map events; // by process and handle, to the call that last recorded it
+    // A capture goes by the call that began it. Streams join one by waiting for its events.
+    map captures_by_stream, captures_by_event_call, open_captures;
+} call_packer;
+
+static status collect(packer *k) {
+    for (uint32_t i = 0; i < k->captures.count; i++) {
+        for (capture_cursor at = {0}; capture_next(&k->captures.at[i].file, &at);) {
+            timed_record entry = {.record = at.record, .capture = i};
+            if (at.type == RECORD_CALL || at.type == RECORD_MEMORY_CALL)
+                entry.time_ns = ((const call_record *)at.record)->start_ns;
+            else if (at.type == RECORD_RANGE)
+                entry.time_ns = ((const range_record *)at.record)->time_ns;
+            else if (at.type == RECORD_CONTEXT_END)
+                entry.time_ns = ((const context_end_record *)at.record)->time_ns;
+            else
+                continue;
+            TRY(vec_push(at.type == RECORD_CONTEXT_END ? &k->memory : &k->host, entry));
+        }
+    }
+    return vec_sort_by_key(&k->host);
+}
+
+static uint32_t if_open(const call_packer *calls, uint32_t graph_capture) {
+    return map_get(&calls->open_captures, graph_capture) ? graph_capture : 0;
+}
+
+static status follow_graph_capture(call_packer *calls, call_row *row, uint32_t number) {
+    if (!row->stream) return STATUS_OK;
+    uint32_t current = if_open(calls, map_get(&calls->captures_by_stream, row->stream));
+    if (row->kind == CALL_CAPTURE_END) {
+        map_take(&calls->open_captures, current);
+        return STATUS_OK;
+    }
+    if (row->result) return STATUS_OK;
+    if (row->kind == CALL_CAPTURE_BEGIN) {
+        TRY(map_put(&calls->open_captures, number, 1));
+        return map_put(&calls->captures_by_stream, row->stream, number);
+    }
+    if (!current && row->event)
+        current = if_open(calls, map_get(&calls->captures_by_event_call, row->event));
+    if (!current) return STATUS_OK;
+    row->flags |= CALL_CAPTURED;
+    if (row->kind == CALL_EVENT_RECORD)
+        TRY(map_put(&calls->captures_by_event_call, number, current));
+    return map_put(&calls->captures_by_stream, row->stream, current);
+}
+
+static status follow_event(call_packer *calls, call_row *row, uint32_t number, uint64_t event) {
+    if (row->kind == CALL_EVENT_RECORD && !row->result)
+        return map_put(&calls->events, event, number);
+    if (row->kind == CALL_STREAM_WAIT || row->kind == CALL_EVENT_SYNC)
+        row->event = map_get(&calls->events, event);
+    return STATUS_OK;
+}
+
+static bool can_start_work(call_kind kind) {
+    return kind == CALL_LAUNCH || kind == CALL_GRAPH_LAUNCH || kind == CALL_COPY ||
+           kind == CALL_MEMSET;
+}
+
+static status add_call(call_packer *calls, packer *k, timed_record entry) {
+    profile *p = k->p;
+    capture *c = &k->captures.at[entry.capture];
+    const call_record *record = entry.record;
+    uint32_t number = (uint32_t)p->calls.count;
+    call_row row = {.start_ns = pack_time(k, record->start_ns),
+                    .end_ns = pack_time(k, record->end_ns),
+                    .thread = map_get(&c->threads, record->thread),
+                    .device = map_get(&c->devices_by_context, record->context),
+                    .cost_ns = record->cost_ns,
+                    .asleep_us = record->asleep_us,
+                    .result = record->result,
+                    .kind = record->kind,
+                    .flags = record->flags};
+    if (row.end_ns < row.start_ns) {
+        row.flags |= CALL_UNFINISHED;
+        row.end_ns = max64(row.start_ns, p->processes.at[c->process].end_ns);
+    }
+    row.range = ranges_innermost(&calls->ranges, row.thread);
+    TRY(pack_string(k, c, record->name, &row.name));
+    TRY(pack_call_stack(k, c, record, &row.stack));
+    if (record->stream)
+        TRY(pack_stream(k, c, row.device, record->context, record->stream, &row.stream));
+    TRY(follow_event(calls, &row, number, hash_mix(c->process, 0) + record->object));
+    TRY(follow_graph_capture(calls, &row, number));
+    TRY(vec_push(&p->calls, row));
+
+    if (can_start_work(row.kind)) TRY(map_put(&c->calls, record->correlation, number));
+    if (record_type_of(record) != RECORD_MEMORY_CALL ||
+        row.flags & (CALL_UNFINISHED | CALL_CAPTURED))
+        return STATUS_OK;
+    // Taking frees at their start and the rest at their end puts a free before the reuse of its
+    // address, however the two threads' calls overlap.
+    entry.call = number;
+    if (row.kind != CALL_FREE) entry.time_ns = record->end_ns;
+    return vec_push(&k->memory, entry);
+}
+
+status pack_calls_and_ranges(packer *k) {
+    call_packer calls = {0};
+    status result = collect(k);
+    for (size_t i = 0; i < k->host.count && result == STATUS_OK; i++) {
+        timed_record entry = k->host.at[i];
+        if (record_type_of(entry.record) == RECORD_RANGE)
+            result = ranges_add(&calls.ranges, k, &k->captures.at[entry.capture], entry.record);
+        else
+            result = add_call(&calls, k, entry);
+    }
+    vec_free(&k->host);
+    ranges_free(&calls.ranges);
+    map_free(&calls.events);
+    map_free(&calls.captures_by_stream);
+    map_free(&calls.captures_by_event_call);
+    map_free(&calls.open_captures);
+    return result;
+}

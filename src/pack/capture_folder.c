@@ -1,0 +1,113 @@
+// Creates, lists and removes the folder of captures.
+#include "pack/capture_folder.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+// Leaves room for the suffix within the longest file name.
+enum { STEM_MAX_BYTES = 200 };
+
+status capture_folder_create(const char *output, char folder[PATH_MAX]) {
+    char pattern[PATH_MAX];
+    const char *name = file_name_of(output);
+    struct stat found;
+    // Nothing can be made beside /dev/null or a pipe.
+    bool is_file = stat(output, &found) || S_ISREG(found.st_mode);
+    snprintf(pattern, sizeof pattern, "%.*s%.*s" CAPTURE_FOLDER_INFIX "XXXXXX",
+             is_file ? (int)(name - output) : 0, output, STEM_MAX_BYTES, name);
+    if (mkdtemp(pattern) && realpath(pattern, folder)) return STATUS_OK;
+    return FAIL(STATUS_IO, "cannot write beside %s: %s; choose another path", output,
+                strerror(errno));
+}
+
+static int open_run(const char *folder, int flags) {
+    char path[PATH_MAX + sizeof CAPTURE_RUN_FILE];
+    snprintf(path, sizeof path, "%s/" CAPTURE_RUN_FILE, folder);
+    return open(path, flags | O_CLOEXEC, 0600);
+}
+
+status capture_folder_write_run(const char *folder, const capture_run *run) {
+    int file = open_run(folder, O_WRONLY | O_CREAT);
+    if (file >= 0) errno = ENOSPC; // for a short write
+    bool written = file >= 0 && write(file, run, sizeof *run) == sizeof *run;
+    int error = errno;
+    if (file >= 0) close(file);
+    if (written) return STATUS_OK;
+    return FAIL(STATUS_IO, "cannot write in %s: %s; choose another path", folder, strerror(error));
+}
+
+status capture_folder_read_run(const char *folder, capture_run *run) {
+    int file = open_run(folder, O_RDONLY);
+    bool whole = file >= 0 && read(file, run, sizeof *run) == sizeof *run;
+    if (file >= 0) close(file);
+    if (!whole || memcmp(run->magic, CAPTURE_MAGIC, sizeof run->magic) != 0)
+        return FAIL(STATUS_BAD_INPUT, "%s is a folder with no nostall captures; name a profile",
+                    folder);
+    if (run->version != CAPTURE_VERSION)
+        return FAIL(STATUS_BAD_INPUT,
+                    "%s is from another version of nostall; read it with that one", folder);
+    run->command[sizeof run->command - 1] = '\0';
+    return STATUS_OK;
+}
+
+static int compare_paths(const void *a, const void *b) {
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+status capture_folder_list(const char *folder, path_list *paths) {
+    DIR *listing = opendir(folder);
+    if (!listing) return FAIL(STATUS_IO, "cannot read %s: %s", folder, strerror(errno));
+    status result = STATUS_OK;
+    for (struct dirent *entry; result == STATUS_OK && (entry = readdir(listing));) {
+        if (!ends_with(entry->d_name, CAPTURE_SUFFIX)) continue;
+        result = vec_resize(paths, paths->count + 1);
+        if (result == STATUS_OK && asprintf(&vec_last(paths), "%s/%s", folder, entry->d_name) < 0) {
+            paths->count--;
+            result = FAIL_NO_MEMORY();
+        }
+    }
+    closedir(listing);
+    vec_sort(paths, compare_paths);
+    return result;
+}
+
+void path_list_free(path_list *paths) {
+    for (size_t i = 0; i < paths->count; i++) free(paths->at[i]);
+    vec_free(paths);
+}
+
+void capture_folder_remove(const char *folder) {
+    DIR *listing = opendir(folder);
+    if (!listing) return;
+    for (struct dirent *entry; (entry = readdir(listing));)
+        unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
+    rmdir(folder);
+}
+
+bool capture_folder_find(const char *output, char folder[PATH_MAX]) {
+    const char *name = file_name_of(output);
+    char parent[PATH_MAX], prefix[STEM_MAX_BYTES + sizeof CAPTURE_FOLDER_INFIX], path[PATH_MAX];
+    snprintf(parent, sizeof parent, "%.*s.", (int)(name - output), output);
+    snprintf(prefix, sizeof prefix, "%.*s" CAPTURE_FOLDER_INFIX, STEM_MAX_BYTES, name);
+    DIR *listing = opendir(parent);
+    if (!listing) return false;
+    int64_t newest_ns = 0;
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        capture_run run;
+        snprintf(path, sizeof path, "%.*s%s", (int)(name - output), output, entry->d_name);
+        if (!starts_with(entry->d_name, prefix) ||
+            capture_folder_read_run(path, &run) != STATUS_OK || run.start_unix_ns <= newest_ns)
+            continue;
+        newest_ns = run.start_unix_ns;
+        memcpy(folder, path, sizeof path);
+    }
+    closedir(listing);
+    return newest_ns != 0;
+}

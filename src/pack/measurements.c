@@ -1,0 +1,92 @@
+// Packs what was measured beside the calls: counters, Python samples and the driver's overheads.
+#include "base/sort.h"
+#include "pack/packer.h"
+
+typedef struct {
+    uint64_t pool;
+    uint32_t device;
+    int64_t reserved_bytes;
+} pool_state;
+
+typedef struct {
+    record_list records;
+    VEC(pool_state) pools;
+} pool_packer;
+
+static status add_counter(packer *k, const capture *c, int64_t time_ns, uint32_t device,
+                          counter_kind kind, uint64_t value_bytes) {
+    counter_row row = {pack_time(k, time_ns), pack_bytes(value_bytes), c->process, device, kind};
+    return vec_push(&k->p->counters, row);
+}
+
+// A device's counter is the sum over its pools, of which a program has a handful.
+static status add_pool_record(pool_packer *pools, packer *k, capture *c,
+                              const pool_record *record) {
+    uint32_t device;
+    TRY(pack_device(k, c, record->device, &device));
+    uint64_t total_bytes = (uint64_t)pack_bytes(record->reserved_bytes);
+    for (size_t i = pools->pools.count; i-- > 0;) {
+        pool_state *pool = &pools->pools.at[i];
+        if (pool->device != device) continue;
+        if (pool->pool == record->pool)
+            *pool = pools->pools.at[--pools->pools.count];
+        else
+            total_bytes += (uint64_t)pool->reserved_bytes;
+    }
+    if (record->reserved_bytes)
+        TRY(vec_push(&pools->pools,
+                     (pool_state){record->pool, device, pack_bytes(record->reserved_bytes)}));
+    TRY(add_counter(k, c, record->time_ns, device, COUNTER_POOL_RESERVED, total_bytes));
+    return add_counter(k, c, record->time_ns, device, COUNTER_POOL_THRESHOLD,
+                       record->release_threshold_bytes);
+}
+
+static status add_sample(packer *k, capture *c, const sample_record *record) {
+    sample_row row = {.start_ns = pack_time(k, record->start_ns),
+                      .end_ns = pack_time(k, max64(record->start_ns, record->end_ns)),
+                      .thread = map_get(&c->threads, record->thread)};
+    TRY(pack_python_stack(k, c, record->python_stack, &row.stack));
+    return vec_push(&k->p->samples, row);
+}
+
+static status add_overhead(packer *k, const capture *c, const overhead_record *record) {
+    overhead_row row = {.start_ns = pack_time(k, record->start_ns),
+                        .end_ns = pack_time(k, max64(record->start_ns, record->end_ns)),
+                        .thread = map_get(&c->threads_by_pthread, record->thread),
+                        .kind = (uint8_t)record->kind};
+    // Other threads are CUPTI's and the recorder's own.
+    return row.thread ? vec_push(&k->p->overheads, row) : STATUS_OK;
+}
+
+static status pack_capture(pool_packer *pools, packer *k, capture *c) {
+    pools->records.count = pools->pools.count = 0;
+    for (capture_cursor at = {0}; capture_next(&c->file, &at);) {
+        const resident_record *resident = at.record;
+        const pool_record *pool = at.record;
+        if (at.type == RECORD_SAMPLE) TRY(add_sample(k, c, at.record));
+        if (at.type == RECORD_OVERHEAD) TRY(add_overhead(k, c, at.record));
+        if (at.type == RECORD_RESIDENT)
+            TRY(add_counter(k, c, resident->time_ns, 0, COUNTER_RESIDENT,
+                            (uint64_t)resident->size_bytes));
+        if (at.type == RECORD_POOL)
+            TRY(vec_push(&pools->records,
+                         (timed_record){.time_ns = pool->time_ns, .record = pool}));
+    }
+    TRY(vec_sort_by_key(&pools->records));
+    for (size_t i = 0; i < pools->records.count; i++)
+        TRY(add_pool_record(pools, k, c, pools->records.at[i].record));
+    return STATUS_OK;
+}
+
+status pack_measurements(packer *k) {
+    pool_packer pools = {0};
+    status result = STATUS_OK;
+    for (size_t i = 0; i < k->captures.count && result == STATUS_OK; i++)
+        result = pack_capture(&pools, k, &k->captures.at[i]);
+    vec_free(&pools.records);
+    vec_free(&pools.pools);
+    TRY(result);
+    TRY(vec_sort_by_key(&k->p->counters));
+    TRY(vec_sort_by_key(&k->p->samples));
+    return vec_sort_by_key(&k->p->overheads);
+}

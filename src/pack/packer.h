@@ -1,0 +1,73 @@
+// The state that the stages of packing share. pack.c runs the stages in the order listed here.
+#pragma once
+
+#include "base/numbers.h"
+#include "pack/capture_reader.h"
+#include "profile/profile.h"
+
+typedef struct stack_packer stack_packer;
+
+// One process's capture, with maps from its ids to the profile's rows.
+typedef struct {
+    capture_file file;
+    uint32_t process;
+    map string_records, strings; // to offset / 8, and to the profile's id once it is used
+    map threads;
+    map threads_by_pthread; // to the latest thread with that handle
+    map devices, devices_by_context;
+    map streams, streams_by_id; // by context and id, and by id alone
+    map calls;                  // by correlation id
+    stack_packer *stacks;
+} capture;
+
+// A record in a list that is sorted by time.
+typedef struct {
+    int64_t time_ns;
+    const void *record;
+    uint32_t capture;
+    uint32_t call; // the row, in the list of memory records
+} timed_record;
+
+typedef VEC(timed_record) record_list;
+
+typedef struct {
+    profile *p;
+    int64_t origin_ns;
+    VEC(capture) captures;
+    record_list host;   // calls and ranges
+    record_list memory; // memory calls and the ends of contexts
+    intern_table frames;
+    map stacks;
+} packer;
+
+// A recorded time as a time in the profile.
+static inline int64_t pack_time(const packer *k, int64_t time_ns) {
+    return clamp64(clamp64(time_ns, 0, INT64_MAX / 2) - k->origin_ns, 0, PROFILE_MAX_NS);
+}
+
+static inline int64_t pack_bytes(uint64_t size_bytes) {
+    return size_bytes < PROFILE_MAX_BYTES ? (int64_t)size_bytes : PROFILE_MAX_BYTES;
+}
+
+// definitions.c: the process, and its strings, threads, devices and streams.
+status pack_definitions(packer *k, capture *c);
+const char *capture_text(const capture *c, uint32_t id);
+status pack_string(packer *k, capture *c, uint32_t id, uint32_t *string);
+status pack_note(packer *k, uint32_t process, const char *text, bool loses_records);
+// These two add a row for one that the capture did not describe.
+status pack_device(packer *k, capture *c, uint32_t ordinal, uint32_t *device);
+status pack_stream(packer *k, capture *c, uint32_t device, uint32_t context, uint32_t id,
+                   uint32_t *stream);
+
+// stacks.c
+status pack_stacks(packer *k, capture *c);
+status pack_call_stack(packer *k, capture *c, const call_record *call, uint32_t *stack);
+status pack_python_stack(packer *k, capture *c, uint32_t id, uint32_t *stack);
+void stack_packer_free(stack_packer *stacks);
+
+// The stages that take all captures together.
+status pack_calls_and_ranges(packer *k); // calls.c
+status pack_work(packer *k);             // work.c
+status pack_blocks(packer *k);           // blocks.c
+status pack_measurements(packer *k);     // measurements.c
+status pack_source_lines(profile *p);    // source_lines.c

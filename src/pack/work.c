@@ -1,0 +1,83 @@
+// Packs kernels, copies and memsets, each tied to the call that started it.
+#include <string.h>
+
+#include "base/sort.h"
+#include "pack/packer.h"
+#include "pack/symbols/demangle.h"
+
+typedef struct {
+    intern_table kernels;
+    map names, short_names; // by capture and string id
+} work_packer;
+
+static status name_kernel(work_packer *w, packer *k, const capture *c, uint32_t id,
+                          kernel_row *row) {
+    uint64_t key = map_key(c->process, id);
+    row->name = map_get(&w->names, key);
+    row->short_name = map_get(&w->short_names, key);
+    if (row->name) return STATUS_OK;
+    const char *mangled = capture_text(c, id);
+    char *full = NULL, *brief = NULL;
+    status result = demangle(*mangled ? mangled : "unnamed", &full, &brief);
+    if (result == STATUS_OK) result = intern_text(&k->p->strings, full, &row->name);
+    if (result == STATUS_OK)
+        result = intern_text(&k->p->strings, *brief ? brief : full, &row->short_name);
+    free(full);
+    free(brief);
+    TRY(result);
+    TRY(map_put(&w->names, key, row->name));
+    return map_put(&w->short_names, key, row->short_name);
+}
+
+static status find_kernel(work_packer *w, packer *k, const capture *c, const kernel_record *record,
+                          uint32_t *kernel) {
+    kernel_row row = {.registers = record->registers, .shared_bytes = record->shared_bytes};
+    memcpy(row.grid, record->grid, sizeof row.grid);
+    memcpy(row.block, record->block, sizeof row.block);
+    TRY(name_kernel(w, k, c, record->name, &row));
+    TRY(intern_bytes(&w->kernels, &row, sizeof row, kernel));
+    return *kernel == k->p->kernels.count ? vec_push(&k->p->kernels, row) : STATUS_OK;
+}
+
+static status add_work(work_packer *w, packer *k, capture *c, record_type type,
+                       const work_record *record) {
+    profile *p = k->p;
+    if (!record->start_ns) return STATUS_OK; // still queued when the process ended
+    work_row row = {.start_ns = pack_time(k, record->start_ns),
+                    .end_ns = record->end_ns ? pack_time(k, record->end_ns)
+                                             : p->processes.at[c->process].end_ns,
+                    .call = map_get(&c->calls, record->correlation),
+                    .graph_node = record->graph_node};
+    row.end_ns = max64(row.start_ns, row.end_ns);
+    uint32_t device;
+    TRY(pack_device(k, c, record->device, &device));
+    TRY(pack_stream(k, c, device, record->context, record->stream, &row.stream));
+    if (!p->streams.at[row.stream].device) p->streams.at[row.stream].device = device;
+    if (row.call && !p->calls.at[row.call].stream) p->calls.at[row.call].stream = row.stream;
+    if (type == RECORD_KERNEL) {
+        TRY(find_kernel(w, k, c, (const kernel_record *)record, &row.kernel));
+    } else {
+        const transfer_record *transfer = (const transfer_record *)record;
+        row.size_bytes = pack_bytes(transfer->size_bytes);
+        row.kind = transfer->kind;
+        row.from = transfer->from;
+        row.to = transfer->to;
+    }
+    return vec_push(&p->work, row);
+}
+
+status pack_work(packer *k) {
+    work_packer w = {0};
+    status result = STATUS_OK;
+    for (size_t i = 0; i < k->captures.count; i++) {
+        capture *c = &k->captures.at[i];
+        for (capture_cursor at = {0}; result == STATUS_OK && capture_next(&c->file, &at);)
+            if (at.type == RECORD_KERNEL || at.type == RECORD_TRANSFER)
+                result = add_work(&w, k, c, at.type, at.record);
+        map_free(&c->calls);
+    }
+    intern_free(&w.kernels);
+    map_free(&w.names);
+    map_free(&w.short_names);
+    return result == STATUS_OK ? vec_sort_by_key(&k->p->work) : result;
+}

@@ -1,0 +1,74 @@
+// The rules for whose code a frame is.
+#include "profile/origin.h"
+
+#include <ctype.h>
+#include <stdio.h>
+
+#include "base/text.h"
+
+static const char *const package_folders[] = {
+    "/site-packages/", "/dist-packages/", "/lib/python3", "/lib64/python3", "/torchinductor_", NULL,
+};
+
+static const char *const system_modules[] = {
+    "/usr/lib", "/lib/", "/lib64/", "/usr/local/cuda", "/usr/local/nvidia", "/opt/nvidia/", NULL,
+};
+
+static const char *const library_modules[] = {
+    "libpython", "python3", "libc.so", "libstdc++", "libgomp", "libpthread", "libcu", "libnv", NULL,
+};
+
+static const char *const library_headers[] = {
+    "/usr/include/",     "/include/c++/",    "/lib/gcc/",     "/targets/x86_64-linux/",
+    "/include/cccl/",    "/include/thrust/", "/include/cub/", "/include/cuda",
+    "/include/crt/",     "/include/nvtx3/",  "/include/rmm/", "/include/raft/",
+    "/include/cutlass/", "/sysdeps/",        "/_deps/",       NULL,
+};
+
+static bool is_stub(const char *function) {
+    return strstr(function, "__device_stub_") != NULL;
+}
+
+// A static runtime lies inside the user's binary, so only the names give it away.
+static bool is_cuda(const char *function, const char *file, const char *module) {
+    bool is_runtime_call = starts_with(function, "cuda") && isupper((unsigned char)function[4]);
+    return (is_runtime_call && (!*file || strstr(file, "/cuda_runtime"))) || is_stub(function) ||
+           starts_with(function, "__cuda") || starts_with(function, "libcudart_static") ||
+           starts_with(function, "cudart::") || ends_with(file, ".cudafe1.stub.c") ||
+           starts_with(file_name_of(module), "libcudart");
+}
+
+static frame_origin python_origin(const char *file) {
+    if (!strcmp(file, "<string>") || !strcmp(file, "<stdin>") || starts_with(file, "<python-input"))
+        return ORIGIN_UNPLACED;
+    if (starts_with(file, "<ipython-input")) return ORIGIN_USER;
+    return *file == '<' || contains_any(file, package_folders) ? ORIGIN_LIBRARY : ORIGIN_USER;
+}
+
+frame_origin origin_of(const profile *p, const frame_row *frame) {
+    const char *function = profile_text(p, frame->function), *file = profile_text(p, frame->file);
+    const char *module = profile_text(p, frame->module);
+    if (frame->is_python) return python_origin(file);
+    if (is_cuda(function, file, module)) return ORIGIN_CUDA;
+    if (contains_any(module, package_folders) || starts_with_any(module, system_modules) ||
+        contains_any(file, package_folders) || contains_any(file, library_headers))
+        return ORIGIN_LIBRARY;
+    if (*file && frame->line && !strstr(file_name_of(module), "python3")) return ORIGIN_USER;
+    static const char *const namespaces[] = {"std::", "thrust::", "cub::", "rmm::", "_start", NULL};
+    if (!*function || starts_with_any(file_name_of(module), library_modules) ||
+        starts_with_any(function, namespaces))
+        return ORIGIN_LIBRARY;
+    return ORIGIN_UNPLACED;
+}
+
+// The stub's name holds the kernel's mangled one, where each part follows its length.
+bool origin_is_kernel_wrapper(const profile *p, const frame_row *frame, const frame_row *callee) {
+    const char *stub = profile_text(p, callee->function), *name = profile_text(p, frame->function);
+    if (!is_stub(stub) || !*name) return false;
+    const char *colon = strrchr(name, ':');
+    if (colon) name = colon + 1;
+    char mangled[256];
+    snprintf(mangled, sizeof mangled, "%zu%s", strlen(name), name);
+    const char *plain = strstr(stub, "__device_stub_") + strlen("__device_stub_");
+    return strstr(stub, mangled) || !strcmp(plain + (*plain == '_'), name);
+}

@@ -1,0 +1,72 @@
+// A profile's lifetime, and the check of its invariants.
+#include "profile/profile.h"
+
+#include "profile/schema.h"
+
+status profile_init(profile *p) {
+    *p = (profile){0};
+#define X(name, type) TRY(vec_resize(&p->name, 1));
+    PROFILE_TABLES(X)
+#undef X
+    return STATUS_OK;
+}
+
+void profile_free(profile *p) {
+    intern_free(&p->strings);
+#define X(name, type) vec_free(&p->name);
+    PROFILE_TABLES(X)
+#undef X
+}
+
+size_t profile_event_count(const profile *p) {
+    return p->calls.count + p->work.count + p->ranges.count - 3;
+}
+
+static uint64_t limit_of(const profile *p, const column_schema *column) {
+    switch (column->meaning) {
+    case MEANS_START:
+    case MEANS_END:
+    case MEANS_TIME: return PROFILE_MAX_NS;
+    case MEANS_BYTES: return PROFILE_MAX_BYTES;
+    case MEANS_STRING: return intern_count(&p->strings) - 1;
+    case MEANS_ROW:
+    case MEANS_EARLIER_ROW: return table_rows(p, &tables[column->target]).count - 1;
+    case MEANS_ENUM: return column->target - 1;
+    default: return UINT64_MAX;
+    }
+}
+
+// Returns the first row in [begin, end) whose value is impossible, or 0.
+static size_t first_bad_row(const profile *p, const table_schema *table,
+                            const column_schema *column, size_t begin, size_t end) {
+    uint64_t limit = limit_of(p, column);
+    const char *row = table_rows(p, table).at + begin * table->row_bytes;
+    for (size_t i = begin; i < end; i++, row += table->row_bytes) {
+        uint64_t value = column_get(column, row);
+        if (value > limit || (column->meaning == MEANS_EARLIER_ROW && value >= i) ||
+            (column->meaning == MEANS_START &&
+             value < column_get(column, row - table->row_bytes)) ||
+            (column->meaning == MEANS_END && value < column_get(column - 1, row)))
+            return i;
+    }
+    return 0;
+}
+
+status profile_validate(const profile *p) {
+    enum { CACHED_ROWS = 4096 };
+    for (const table_schema *table = tables; table < tables + TABLE_COUNT; table++) {
+        size_t count = table_rows(p, table).count;
+        if (count > PROFILE_MAX_ROWS)
+            return FAIL(STATUS_BAD_INPUT, "it has more than %u %s", PROFILE_MAX_ROWS, table->name);
+        for (size_t begin = 1; begin < count; begin += CACHED_ROWS) {
+            size_t end = begin + CACHED_ROWS < count ? begin + CACHED_ROWS : count;
+            for (const column_schema *column = table->columns; column->name; column++) {
+                size_t bad = first_bad_row(p, table, column, begin, end);
+                if (bad)
+                    return FAIL(STATUS_BAD_INPUT, "row %zu of %s has an impossible %s", bad,
+                                table->name, column->name);
+            }
+        }
+    }
+    return STATUS_OK;
+}

@@ -1,0 +1,200 @@
+// A profile in memory: the tables that every source becomes and every analysis reads.
+//
+// Row 0 of each table is all zeroes and stands for "none", so a reference can always be followed.
+// Names are ids in `strings`. Times are nanoseconds from the start of the run.
+// docs/profile-format.md describes each column; schema.c lists them for the file format.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/intern.h"
+#include "base/kinds.h"
+#include "base/vec.h"
+
+#define PROFILE_MAX_ROWS (UINT32_C(1) << 30)
+#define PROFILE_MAX_NS (INT64_C(1) << 56)
+#define PROFILE_MAX_BYTES (INT64_C(1) << 62)
+
+typedef struct {
+    int64_t duration_ns, start_unix_ns;
+    uint32_t command, writer; // the command line, and the nostall version
+    uint32_t exit_status;
+    uint8_t ended; // 0 when the command was still running, or nostall was killed first
+} run_row;
+
+typedef struct {
+    int64_t start_ns, end_ns, dropped_records;
+    uint32_t pid, name;
+    uint32_t flags; // process_flag
+    uint32_t driver_version, cupti_version;
+} process_row;
+
+// Something that could not be recorded, in words.
+typedef struct {
+    uint32_t process, text;
+    uint8_t loses_records;
+} note_row;
+
+typedef struct {
+    uint32_t process, tid, name;
+} thread_row;
+
+// One GPU as one process sees it. The uuid tells which rows are the same GPU.
+typedef struct {
+    int64_t memory_bytes;
+    uint32_t process, ordinal, name, uuid;
+    uint32_t sm_count, threads_per_sm, blocks_per_sm, registers_per_sm, shared_bytes_per_sm;
+    uint32_t copy_engines;
+} device_row;
+
+typedef struct {
+    uint32_t device, id;
+    uint32_t priority; // steps above the default
+    uint8_t kind;      // stream_kind
+} stream_row;
+
+typedef struct {
+    uint32_t function, file, line, module;
+    uint32_t text; // of the line, in the user's own code
+    uint8_t is_python;
+} frame_row;
+
+// A node in the tree of stacks: its innermost frame, and the stack that called it.
+typedef struct {
+    uint32_t parent, frame;
+} stack_row;
+
+typedef enum { RANGE_PUSHED, RANGE_STARTED, RANGE_MARK, RANGE_KIND_COUNT } range_kind;
+
+// In order of start, like the next tables.
+typedef struct {
+    int64_t start_ns, end_ns;
+    uint32_t thread, name, domain, parent;
+    uint8_t kind; // range_kind
+} range_row;
+
+typedef struct {
+    int64_t start_ns, end_ns;
+    uint32_t thread, name, stack, range, device, stream;
+    uint32_t event;     // for a wait on an event, the call that recorded the event
+    uint32_t cost_ns;   // the recorder's own time just before start_ns
+    uint32_t asleep_us; // off the CPU since the thread's previous call
+    uint16_t result;    // CUresult
+    uint8_t kind;       // call_kind
+    uint8_t flags;      // call_flag
+} call_row;
+
+// A kernel with one launch configuration.
+typedef struct {
+    uint32_t name, short_name;
+    uint32_t grid[3], block[3];
+    uint32_t registers, shared_bytes;
+} kernel_row;
+
+// What the GPU ran: a kernel, a copy or a memset.
+typedef struct {
+    int64_t start_ns, end_ns, size_bytes;
+    uint32_t call, stream, kernel;
+    uint32_t graph_node; // 0 outside a graph
+    uint8_t kind;        // work_kind
+    uint8_t from, to;    // memory_kind
+} work_row;
+
+typedef enum {
+    BLOCK_FREED,
+    BLOCK_LIVE_AT_EXIT, // ends with its process or its last context
+    BLOCK_RESET,        // ends with a context that the process outlived
+    BLOCK_FAILED,       // was refused; starts and ends at the refusal
+    BLOCK_FATE_COUNT,
+} block_fate;
+
+// An allocation, from the return of the call that made it to the start of the one that freed it.
+typedef struct {
+    int64_t start_ns, end_ns, size_bytes;
+    uint64_t address;
+    uint32_t process, device, call, free_call;
+    uint8_t memory; // memory_kind
+    uint8_t source; // block_source
+    uint8_t fate;   // block_fate
+} block_row;
+
+typedef enum {
+    COUNTER_RESIDENT,       // the process's resident set
+    COUNTER_POOL_RESERVED,  // what the driver's stream-ordered pools hold on a device
+    COUNTER_POOL_THRESHOLD, // the release threshold of the pool that was last used
+    COUNTER_KIND_COUNT,
+} counter_kind;
+
+// A value that holds until the next row of the same process, device and kind.
+typedef struct {
+    int64_t start_ns, value_bytes;
+    uint32_t process, device;
+    uint8_t kind; // counter_kind
+} counter_row;
+
+// Where a thread was in Python while it made no CUDA call.
+typedef struct {
+    int64_t start_ns, end_ns;
+    uint32_t thread, stack;
+} sample_row;
+
+// Time that the driver or CUPTI spent on a thread for reasons of its own.
+typedef struct {
+    int64_t start_ns, end_ns;
+    uint32_t thread;
+    uint8_t kind; // overhead_kind
+} overhead_row;
+
+#define PROFILE_TABLES(X)     \
+    X(runs, run_row)          \
+    X(processes, process_row) \
+    X(notes, note_row)        \
+    X(threads, thread_row)    \
+    X(devices, device_row)    \
+    X(streams, stream_row)    \
+    X(frames, frame_row)      \
+    X(stacks, stack_row)      \
+    X(ranges, range_row)      \
+    X(calls, call_row)        \
+    X(kernels, kernel_row)    \
+    X(work, work_row)         \
+    X(blocks, block_row)      \
+    X(counters, counter_row)  \
+    X(samples, sample_row)    \
+    X(overheads, overhead_row)
+
+typedef struct {
+    intern_table strings;
+#define X(name, type) VEC(type) name; // NOLINT(bugprone-macro-parentheses)
+    PROFILE_TABLES(X)
+#undef X
+} profile;
+
+// Makes an empty profile. Call profile_free afterwards, whatever the result.
+status profile_init(profile *p);
+void profile_free(profile *p);
+
+// Checks everything that analyses rely on: references, order, and the range of each value.
+status profile_validate(const profile *p);
+
+// Calls, GPU work, ranges and marks.
+size_t profile_event_count(const profile *p);
+
+static inline const char *profile_text(const profile *p, uint32_t id) {
+    return intern_get(&p->strings, id);
+}
+
+static inline const run_row *profile_run(const profile *p) {
+    return &vec_last(&p->runs);
+}
+
+// The number of the row that was appended last.
+#define LAST_ROW(table) ((uint32_t)(table)->count - 1)
+
+// Loops over a table's rows, leaving out row 0.
+#define EACH_ROW(row, table)                                                                       \
+    for (__typeof__((table)->at + 0)(row) = (table)->at + 1; (row) < (table)->at + (table)->count; \
+         (row)++)
+
+#define ROW_NUMBER(table, row) ((uint32_t)((row) - (table)->at))

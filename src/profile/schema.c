@@ -1,0 +1,147 @@
+// The list of columns. Their names are stored in files: a column may be added, but none is ever
+// renamed or given another meaning.
+#include "profile/schema.h"
+
+#include <stddef.h>
+
+// clang-format off
+#define NAMED(name, field, encoding, meaning, target) \
+    {name, offsetof(ROW, field), sizeof((ROW *)0)->field, encoding, meaning, target}
+#define NUMBER(field) NAMED(#field, field, ENCODED_PLAIN, MEANS_NUMBER, 0)
+#define START(field) NAMED(#field, field, ENCODED_FROM_ABOVE, MEANS_START, 0)
+#define END(field) NAMED(#field, field, ENCODED_FROM_LEFT, MEANS_END, 0)
+#define TIME(field) NAMED(#field, field, ENCODED_PLAIN, MEANS_TIME, 0)
+#define BYTES(field) NAMED(#field, field, ENCODED_PLAIN, MEANS_BYTES, 0)
+#define STRING(field) NAMED(#field, field, ENCODED_PLAIN, MEANS_STRING, 0)
+#define ENUM(field, count) NAMED(#field, field, ENCODED_PLAIN, MEANS_ENUM, count)
+#define REFERS(field, table) NAMED(#field, field, ENCODED_PLAIN, MEANS_ROW, TABLE_##table)
+#define RISING(field, table) NAMED(#field, field, ENCODED_FROM_ABOVE, MEANS_ROW, TABLE_##table)
+#define EARLIER(field, table) \
+    NAMED(#field, field, ENCODED_FROM_ABOVE, MEANS_EARLIER_ROW, TABLE_##table)
+#define AXIS(name, element) NAMED(name, element, ENCODED_PLAIN, MEANS_NUMBER, 0)
+
+#define ROW run_row
+static const column_schema runs_columns[] = {
+    TIME(duration_ns), NUMBER(start_unix_ns), STRING(command), STRING(writer), NUMBER(exit_status),
+    ENUM(ended, 2), {0},
+};
+#undef ROW
+
+#define ROW process_row
+static const column_schema processes_columns[] = {
+    TIME(start_ns), END(end_ns), BYTES(dropped_records), NUMBER(pid), STRING(name), NUMBER(flags),
+    NUMBER(driver_version), NUMBER(cupti_version), {0},
+};
+#undef ROW
+
+#define ROW note_row
+static const column_schema notes_columns[] = {
+    REFERS(process, processes), STRING(text), ENUM(loses_records, 2), {0},
+};
+#undef ROW
+
+#define ROW thread_row
+static const column_schema threads_columns[] = {
+    REFERS(process, processes), NUMBER(tid), STRING(name), {0},
+};
+#undef ROW
+
+#define ROW device_row
+static const column_schema devices_columns[] = {
+    REFERS(process, processes), NUMBER(ordinal), STRING(name), STRING(uuid), BYTES(memory_bytes),
+    NUMBER(sm_count), NUMBER(threads_per_sm), NUMBER(blocks_per_sm), NUMBER(registers_per_sm),
+    NUMBER(shared_bytes_per_sm), NUMBER(copy_engines), {0},
+};
+#undef ROW
+
+#define ROW stream_row
+static const column_schema streams_columns[] = {
+    REFERS(device, devices), NUMBER(id), NUMBER(priority), ENUM(kind, STREAM_KIND_COUNT), {0},
+};
+#undef ROW
+
+#define ROW frame_row
+static const column_schema frames_columns[] = {
+    STRING(function), STRING(file), NUMBER(line), STRING(module), STRING(text), ENUM(is_python, 2),
+    {0},
+};
+#undef ROW
+
+#define ROW stack_row
+static const column_schema stacks_columns[] = {
+    EARLIER(parent, stacks), REFERS(frame, frames), {0},
+};
+#undef ROW
+
+#define ROW range_row
+static const column_schema ranges_columns[] = {
+    START(start_ns), END(end_ns), REFERS(thread, threads), STRING(name), STRING(domain),
+    EARLIER(parent, ranges), ENUM(kind, RANGE_KIND_COUNT), {0},
+};
+#undef ROW
+
+#define ROW call_row
+static const column_schema calls_columns[] = {
+    START(start_ns), END(end_ns), REFERS(thread, threads), STRING(name), REFERS(stack, stacks),
+    RISING(range, ranges), REFERS(device, devices), REFERS(stream, streams), EARLIER(event, calls),
+    NUMBER(cost_ns), NUMBER(asleep_us), NUMBER(result), ENUM(kind, CALL_KIND_COUNT), NUMBER(flags),
+    {0},
+};
+#undef ROW
+
+#define ROW kernel_row
+static const column_schema kernels_columns[] = {
+    STRING(name), STRING(short_name), AXIS("grid_x", grid[0]), AXIS("grid_y", grid[1]),
+    AXIS("grid_z", grid[2]), AXIS("block_x", block[0]), AXIS("block_y", block[1]),
+    AXIS("block_z", block[2]), NUMBER(registers), NUMBER(shared_bytes), {0},
+};
+#undef ROW
+
+#define ROW work_row
+static const column_schema work_columns[] = {
+    START(start_ns), END(end_ns), BYTES(size_bytes), RISING(call, calls), REFERS(stream, streams),
+    REFERS(kernel, kernels), NUMBER(graph_node), ENUM(kind, WORK_KIND_COUNT),
+    ENUM(from, MEMORY_KIND_COUNT), ENUM(to, MEMORY_KIND_COUNT), {0},
+};
+#undef ROW
+
+#define ROW block_row
+static const column_schema blocks_columns[] = {
+    START(start_ns), END(end_ns), BYTES(size_bytes), NUMBER(address), REFERS(process, processes),
+    REFERS(device, devices), RISING(call, calls), RISING(free_call, calls),
+    ENUM(memory, MEMORY_KIND_COUNT), ENUM(source, SOURCE_COUNT), ENUM(fate, BLOCK_FATE_COUNT), {0},
+};
+#undef ROW
+
+#define ROW counter_row
+static const column_schema counters_columns[] = {
+    START(start_ns), BYTES(value_bytes), REFERS(process, processes), REFERS(device, devices),
+    ENUM(kind, COUNTER_KIND_COUNT), {0},
+};
+#undef ROW
+
+#define ROW sample_row
+static const column_schema samples_columns[] = {
+    START(start_ns), END(end_ns), REFERS(thread, threads), REFERS(stack, stacks), {0},
+};
+#undef ROW
+
+#define ROW overhead_row
+static const column_schema overheads_columns[] = {
+    START(start_ns), END(end_ns), REFERS(thread, threads), ENUM(kind, OVERHEAD_KIND_COUNT), {0},
+};
+#undef ROW
+// clang-format on
+
+const table_schema tables[TABLE_COUNT] = {
+#define X(name, type) {#name, offsetof(profile, name), sizeof(type), name##_columns},
+    PROFILE_TABLES(X)
+#undef X
+};
+
+status table_resize(profile *p, const table_schema *table, size_t count) {
+    any_rows rows = table_rows(p, table);
+    TRY(vec_set_count((void *)&rows.at, &rows.count, &rows.capacity, count, table->row_bytes));
+    memcpy((char *)p + table->offset, &rows, sizeof rows);
+    return STATUS_OK;
+}

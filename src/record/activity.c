@@ -1,0 +1,199 @@
+// Lends buffers to CUPTI and copies their records into the capture. Only fields that have kept
+// their place since CUDA 12.0 are read; tests/unit/cupti_layout.c holds the list.
+#include "record/activity.h"
+
+#include <errno.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "driver/cupti_library.h"
+#include "record/capture_writer.h"
+
+// CUPTI keeps a buffer for each thread that starts work. It drops and counts the records for which
+// it is refused one.
+enum { BUFFER_BYTES = 256 * 1024, MAX_BUFFERS = 256 };
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // `records`
+static capture_log records;
+static _Atomic int buffers_lent;
+
+static memory_kind memory_of(uint32_t cupti_kind) {
+    static const uint8_t kinds[] = {
+        [CUPTI_ACTIVITY_MEMORY_KIND_PAGEABLE] = MEMORY_HOST,
+        [CUPTI_ACTIVITY_MEMORY_KIND_PINNED] = MEMORY_PINNED,
+        [CUPTI_ACTIVITY_MEMORY_KIND_DEVICE] = MEMORY_DEVICE,
+        [CUPTI_ACTIVITY_MEMORY_KIND_ARRAY] = MEMORY_DEVICE,
+        [CUPTI_ACTIVITY_MEMORY_KIND_MANAGED] = MEMORY_MANAGED,
+        [CUPTI_ACTIVITY_MEMORY_KIND_DEVICE_STATIC] = MEMORY_DEVICE,
+        [CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC] = MEMORY_MANAGED,
+    };
+    return cupti_kind < COUNT_OF(kinds) ? kinds[cupti_kind] : MEMORY_UNKNOWN;
+}
+
+// The high half of a node's id is its graph's.
+#define WORK_OF(activity)                                                                  \
+    {                                                                                      \
+        .correlation = (activity)->correlationId,                                          \
+        .start_ns = (int64_t)(activity)->start,                                            \
+        .end_ns = (int64_t)(activity)->end,                                                \
+        .device = (activity)->deviceId,                                                    \
+        .context = (activity)->contextId,                                                  \
+        .stream = (activity)->streamId,                                                    \
+        .graph_node = (activity)->graphNodeId ? (uint32_t)(activity)->graphNodeId + 1 : 0, \
+    }
+
+#define COPY_OF(activity)                       \
+    &(transfer_record){                         \
+        .work = WORK_OF(activity),              \
+        .size_bytes = (activity)->bytes,        \
+        .kind = WORK_COPY,                      \
+        .from = memory_of((activity)->srcKind), \
+        .to = memory_of((activity)->dstKind),   \
+    }
+
+static void write_kernel(const CUpti_Activity *activity) {
+    const CUpti_ActivityKernel10 *kernel = (const void *)activity;
+    kernel_record record = {
+        .work = WORK_OF(kernel),
+        .name = kernel->name ? capture_string(kernel->name, strlen(kernel->name)) : 0,
+        .registers = kernel->registersPerThread,
+        .shared_bytes = (uint32_t)(kernel->staticSharedMemory + kernel->dynamicSharedMemory),
+        .grid = {(uint32_t)kernel->gridX, (uint32_t)kernel->gridY, (uint32_t)kernel->gridZ},
+        .block = {(uint32_t)kernel->blockX, (uint32_t)kernel->blockY, (uint32_t)kernel->blockZ},
+    };
+    capture_append(&records, RECORD_KERNEL, &record, sizeof record);
+}
+
+static void write_copy(const CUpti_Activity *activity) {
+    const CUpti_ActivityMemcpy6 *copy = (const void *)activity;
+    capture_append(&records, RECORD_TRANSFER, COPY_OF(copy), sizeof(transfer_record));
+}
+
+static void write_peer_copy(const CUpti_Activity *activity) {
+    const CUpti_ActivityMemcpyPtoP4 *copy = (const void *)activity;
+    capture_append(&records, RECORD_TRANSFER, COPY_OF(copy), sizeof(transfer_record));
+}
+
+static void write_memset(const CUpti_Activity *activity) {
+    const CUpti_ActivityMemset4 *fill = (const void *)activity;
+    transfer_record record = {.work = WORK_OF(fill),
+                              .size_bytes = fill->bytes,
+                              .kind = WORK_MEMSET,
+                              .to = memory_of(fill->memoryKind)};
+    capture_append(&records, RECORD_TRANSFER, &record, sizeof record);
+}
+
+static void write_overhead(const CUpti_Activity *activity) {
+    const CUpti_ActivityOverhead3 *overhead = (const void *)activity;
+    overhead_record record = {.start_ns = (int64_t)overhead->start,
+                              .end_ns = (int64_t)overhead->end,
+                              .thread = overhead->objectId.pt.threadId};
+    switch (overhead->overheadKind) {
+    case CUPTI_ACTIVITY_OVERHEAD_DRIVER_COMPILER: record.kind = OVERHEAD_COMPILE; break;
+    case CUPTI_ACTIVITY_OVERHEAD_RUNTIME_TRIGGERED_MODULE_LOADING:
+    case CUPTI_ACTIVITY_OVERHEAD_LAZY_FUNCTION_LOADING: record.kind = OVERHEAD_LOAD; break;
+    case CUPTI_ACTIVITY_OVERHEAD_COMMAND_BUFFER_FULL: record.kind = OVERHEAD_QUEUE_FULL; break;
+    default: record.kind = OVERHEAD_RECORDER; break;
+    }
+    if (overhead->objectKind == CUPTI_ACTIVITY_OBJECT_THREAD)
+        capture_append(&records, RECORD_OVERHEAD, &record, sizeof record);
+}
+
+// Allocations come from callbacks, which survive a crash. These records add the size of the pool.
+static void write_pool_use(const CUpti_Activity *activity) {
+    const CUpti_ActivityMemory4 *memory = (const void *)activity;
+    if (memory->memoryPoolConfig.memoryPoolType != CUPTI_ACTIVITY_MEMORY_POOL_TYPE_LOCAL) return;
+    pool_record record = {.device = memory->deviceId,
+                          .time_ns = (int64_t)memory->timestamp,
+                          .pool = memory->memoryPoolConfig.address,
+                          .reserved_bytes = memory->memoryPoolConfig.pool.size,
+                          .release_threshold_bytes = memory->memoryPoolConfig.releaseThreshold};
+    capture_append(&records, RECORD_POOL, &record, sizeof record);
+}
+
+static void write_pool_change(const CUpti_Activity *activity) {
+    const CUpti_ActivityMemoryPool3 *pool = (const void *)activity;
+    if (pool->memoryPoolType != CUPTI_ACTIVITY_MEMORY_POOL_TYPE_LOCAL) return;
+    bool gone =
+        pool->memoryPoolOperationType == CUPTI_ACTIVITY_MEMORY_POOL_OPERATION_TYPE_DESTROYED;
+    pool_record record = {.device = pool->deviceId,
+                          .time_ns = (int64_t)pool->timestamp,
+                          .pool = pool->address,
+                          .reserved_bytes = gone ? 0 : pool->size,
+                          .release_threshold_bytes = pool->releaseThreshold};
+    capture_append(&records, RECORD_POOL, &record, sizeof record);
+}
+
+static const struct {
+    void (*write)(const CUpti_Activity *activity);
+    CUpti_ActivityKind kind;
+    bool required;
+} activities[] = {
+    {write_kernel, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, true}, // KERNEL would serialise them
+    {write_copy, CUPTI_ACTIVITY_KIND_MEMCPY, true},
+    {write_memset, CUPTI_ACTIVITY_KIND_MEMSET, true},
+    {write_peer_copy, CUPTI_ACTIVITY_KIND_MEMCPY2, false},
+    {write_overhead, CUPTI_ACTIVITY_KIND_OVERHEAD, false},
+    {write_pool_use, CUPTI_ACTIVITY_KIND_MEMORY2, false},
+    {write_pool_change, CUPTI_ACTIVITY_KIND_MEMORY_POOL, false},
+};
+
+static void CUPTIAPI lend_buffer(uint8_t **buffer, size_t *size_bytes, size_t *max_records) {
+    int saved_errno = errno;
+    *buffer = ++buffers_lent <= MAX_BUFFERS ? malloc(BUFFER_BYTES) : NULL;
+    if (!*buffer) buffers_lent--;
+    *size_bytes = *buffer ? BUFFER_BYTES : 0;
+    *max_records = 0;
+    errno = saved_errno;
+}
+
+static void count_dropped(CUcontext context, uint32_t stream) {
+    size_t dropped = 0;
+    if (cupti.cuptiActivityGetNumDroppedRecords(context, stream, &dropped) == CUPTI_SUCCESS)
+        capture_process()->dropped_records += dropped;
+}
+
+static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer,
+                                 size_t size_bytes, size_t used_bytes) {
+    (void)size_bytes;
+    if (!buffer) return;
+    int saved_errno = errno;
+    pthread_mutex_lock(&lock);
+    CUpti_Activity *activity = NULL;
+    while (cupti.cuptiActivityGetNextRecord(buffer, used_bytes, &activity) == CUPTI_SUCCESS) {
+        for (size_t i = 0; i < COUNT_OF(activities); i++)
+            if (activities[i].kind == activity->kind) activities[i].write(activity);
+    }
+    pthread_mutex_unlock(&lock);
+    count_dropped(context, stream);
+    free(buffer);
+    buffers_lent--;
+    errno = saved_errno;
+}
+
+static uint64_t CUPTIAPI read_clock(void) {
+    return (uint64_t)clock_now_ns();
+}
+
+status activity_start(void) {
+    // The clock comes first: CUPTI's own is the wall clock, which can jump.
+    CUptiResult result = cupti.cuptiActivityRegisterTimestampCallback(read_clock);
+    if (result == CUPTI_SUCCESS)
+        result = cupti.cuptiActivityRegisterCallbacks(lend_buffer, take_buffer);
+    for (size_t i = 0; i < COUNT_OF(activities) && result == CUPTI_SUCCESS; i++) {
+        CUptiResult enabled = cupti.cuptiActivityEnable(activities[i].kind);
+        if (activities[i].required) result = enabled;
+    }
+    if (result == CUPTI_SUCCESS) return STATUS_OK;
+    return FAIL(STATUS_UNAVAILABLE,
+                "%s does not trace the GPU (%s); set " CUPTI_PATH_VARIABLE
+                " to a CUPTI that suits the driver",
+                cupti.path, cupti_error_name(result));
+}
+
+void activity_flush(bool is_last) {
+    cupti.cuptiActivityFlushAll(is_last ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
+    if (is_last) count_dropped(NULL, 0);
+}

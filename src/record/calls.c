@@ -1,0 +1,171 @@
+// The callback that runs at the entry to and the exit from each traced call. This is the recorder's
+// hot path: on a launch it takes no lock and makes no system call.
+#include "record/calls.h"
+
+#include <errno.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/hash.h"
+#include "driver/cupti_library.h"
+#include "record/thread_state.h"
+#include "record/topology.h"
+#include "record/traced_calls.h"
+
+// Reading a thread's CPU time is a system call, so it is done only after pauses at least this long.
+#define SLEEP_CHECK_NS (50 * MICROSECOND_NS)
+
+static uint32_t names[CUPTI_DRIVER_TRACE_CBID_SIZE];
+
+static void *pointer_at(const CUpti_CallbackData *data, short offset) {
+    return *(void *const *)((const char *)data->functionParams + offset);
+}
+
+static CUstream stream_of(const traced_call *call, const CUpti_CallbackData *data) {
+    if (call->stream_at >= 0) return pointer_at(data, call->stream_at);
+    if (call->stream_at != STREAM_IN_LAUNCH_CONFIG) return NULL;
+    const CUlaunchConfig *config = ((const cuLaunchKernelEx_params *)data->functionParams)->config;
+    return config ? config->hStream : NULL;
+}
+
+// How long the thread has been off the CPU since this was last asked.
+static int64_t time_asleep_ns(thread_state *thread, int64_t now_ns) {
+    int64_t cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
+    int64_t asleep_ns = (now_ns - thread->clock_read_ns) - (cpu_ns - thread->cpu_ns);
+    thread->clock_read_ns = now_ns;
+    thread->cpu_ns = cpu_ns;
+    return asleep_ns;
+}
+
+// Stacks are taken on the way in: a call that blocks then hides the cost, and one that never
+// returns still has them.
+static void enter(thread_state *thread, CUpti_CallbackId id, const CUpti_CallbackData *data) {
+    int64_t entered_ns = clock_now_ns(), pause_ns = entered_ns - thread->idle_since_ns;
+    atomic_store_explicit(&thread->idle_since_ns, INT64_MAX, memory_order_relaxed);
+    const traced_call *call = &traced_calls[id];
+    size_t size_bytes = call->read_memory ? sizeof(memory_call_record) : sizeof(call_record);
+    call_record *record = thread->open_call = capture_begin(&thread->calls, size_bytes);
+    if (!record) return;
+
+    record->thread = thread->id;
+    record->name = names[id];
+    record->kind = call->kind;
+    record->flags = call->flags;
+    record->correlation = data->correlationId;
+    record->context = data->context ? data->contextUid : 0;
+    if (call->object_at >= 0) record->object = (uintptr_t)pointer_at(data, call->object_at);
+    if (call->read_memory) {
+        ((memory_call_record *)record)->device = -1;
+        call->read_memory(data->functionParams, false, (memory_call_record *)record);
+    }
+    // A kernel's own record names its stream.
+    if (call->stream_at != NO_ARGUMENT && call->kind != CALL_LAUNCH)
+        record->stream = topology_stream_id(data->context, stream_of(call, data), call->per_thread);
+    if (pause_ns >= SLEEP_CHECK_NS) {
+        int64_t asleep_ns = clamp64(time_asleep_ns(thread, entered_ns), 0, pause_ns);
+        record->asleep_us = (uint32_t)min64(asleep_ns / MICROSECOND_NS, UINT32_MAX);
+    }
+
+    if (thread->python) record->python_stack = python_stack_take(thread->python);
+    if (record->python_stack)
+        atomic_store_explicit(&thread->python_thread, python_thread_state(), memory_order_relaxed);
+    uint64_t hint = hash_mix(id, call->kind == CALL_LAUNCH ? record->object : 0);
+    if (thread->native) record->native_stack = native_stack_take(thread->native, hint);
+
+    record->start_ns = clock_now_ns();
+    record->cost_ns = (uint32_t)min64(record->start_ns - entered_ns, UINT32_MAX);
+    capture_commit(&thread->calls, call->read_memory ? RECORD_MEMORY_CALL : RECORD_CALL,
+                   size_bytes);
+}
+
+static void describe_new_objects(thread_state *thread, CUpti_CallbackId id,
+                                 const CUpti_CallbackData *data) {
+    const traced_call *call = &traced_calls[id];
+    // After a call that creates or destroys a context, the current one may be gone.
+    if (!data->context || call->kind == CALL_INIT) return;
+    if (thread->context != data->contextUid) {
+        thread->context = data->contextUid;
+        topology_note_context(data->context, data->contextUid);
+    }
+    if (call->stream_at != NO_ARGUMENT && thread->per_thread_stream_context != data->contextUid) {
+        CUstream stream = stream_of(call, data);
+        if (stream == CU_STREAM_PER_THREAD || (!stream && call->per_thread)) {
+            thread->per_thread_stream_context = data->contextUid;
+            topology_note_per_thread_stream(data->context, data->contextUid);
+        }
+    }
+    if (id == CUPTI_DRIVER_TRACE_CBID_cuStreamCreate) {
+        const cuStreamCreate_params *a = data->functionParams;
+        topology_note_stream(data->contextUid, *a->phStream, a->Flags, 0);
+    } else if (id == CUPTI_DRIVER_TRACE_CBID_cuStreamCreateWithPriority) {
+        const cuStreamCreateWithPriority_params *a = data->functionParams;
+        topology_note_stream(data->contextUid, *a->phStream, a->flags, a->priority);
+    }
+}
+
+static void leave(thread_state *thread, CUpti_CallbackId id, const CUpti_CallbackData *data) {
+    int64_t now_ns = clock_now_ns();
+    CUresult result = *(const CUresult *)data->functionReturnValue;
+    call_record *record = thread->open_call;
+    if (record) {
+        const traced_call *call = &traced_calls[id];
+        if (call->read_memory && result == CUDA_SUCCESS)
+            call->read_memory(data->functionParams, true, (memory_call_record *)record);
+        record->result = (uint16_t)result;
+        atomic_thread_fence(memory_order_release);
+        record->end_ns = now_ns;
+        // Sleep inside the call must not count towards the next pause.
+        if (now_ns - record->start_ns >= SLEEP_CHECK_NS) time_asleep_ns(thread, now_ns);
+    }
+    if (result == CUDA_SUCCESS) describe_new_objects(thread, id, data);
+    atomic_store_explicit(&thread->idle_since_ns, now_ns, memory_order_relaxed);
+}
+
+static void note_context_end(const CUpti_ResourceData *data) {
+    context_end_record record = {.time_ns = clock_now_ns()};
+    if (cupti.cuptiGetContextId(data->context, &record.context) == CUPTI_SUCCESS)
+        capture_define(RECORD_CONTEXT_END, &record, sizeof record);
+}
+
+static void note_call(CUpti_CallbackId id, const CUpti_CallbackData *data) {
+    thread_state *thread = thread_state_get();
+    if (!thread || id >= COUNT_OF(traced_calls) || !traced_calls[id].name) return;
+    // A call inside another is the driver's or CUPTI's own.
+    if (data->callbackSite == CUPTI_API_ENTER) {
+        if (!thread->call_depth++) enter(thread, id, data);
+    } else if (thread->call_depth && !--thread->call_depth) {
+        leave(thread, id, data);
+    }
+}
+
+static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
+                                 const void *data) {
+    (void)unused;
+    int saved_errno = errno;
+    if (domain == CUPTI_CB_DOMAIN_DRIVER_API) note_call(id, data);
+    if (domain == CUPTI_CB_DOMAIN_RESOURCE && id == CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING)
+        note_context_end(data);
+    errno = saved_errno;
+}
+
+status calls_start(void) {
+    CUpti_SubscriberHandle subscriber;
+    CUptiResult result = cupti.cuptiSubscribe(&subscriber, on_callback, NULL);
+    if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
+        return FAIL(STATUS_UNAVAILABLE, "another profiler is already attached; run without it");
+    if (result != CUPTI_SUCCESS)
+        return FAIL(STATUS_UNAVAILABLE,
+                    "%s did not start (%s); set " CUPTI_PATH_VARIABLE
+                    " to a CUPTI that suits the driver",
+                    cupti.path, cupti_error_name(result));
+    for (CUpti_CallbackId id = 0; id < COUNT_OF(traced_calls); id++) {
+        const char *name = traced_calls[id].name;
+        if (!name) continue;
+        names[id] = capture_string(name, strlen(name));
+        // An older CUPTI refuses the ids of calls that its CUDA does not have.
+        cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    }
+    cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                              CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+    return STATUS_OK;
+}

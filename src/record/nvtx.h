@@ -1,0 +1,7 @@
+// Records NVTX ranges and marks, by filling in the function tables of each library that uses NVTX.
+#pragma once
+
+#include <stdbool.h>
+
+// `get_export_table` is what NVTX passes to InitializeInjectionNvtx2.
+bool nvtx_attach(const void *(*get_export_table)(unsigned table));

@@ -1,0 +1,46 @@
+// What the recorder keeps for each thread. A state passes to a new thread when its own ends, so
+// memory follows the most threads alive at once, and a pointer to one is always safe to read.
+#pragma once
+
+#include "record/capture_writer.h"
+#include "record/stacks/native_stack.h"
+#include "record/stacks/python_stack.h"
+
+enum { THREAD_NVTX_DOMAINS = 8 };
+
+typedef struct thread_state {
+    struct thread_state *next; // in the list of all states; never changes
+    struct thread_state *next_unused;
+
+    // Read by the watcher thread.
+    _Atomic uint32_t id;           // 0 while no thread owns the state
+    _Atomic int64_t idle_since_ns; // the end of its last CUDA call; INT64_MAX inside one
+    void *_Atomic python_thread;
+
+    // The watcher's own.
+    sample_record sample;
+
+    // The owner's own.
+    uint32_t generation;
+    capture_log calls; // only calls, so that the open one's chunk stays mapped
+    capture_log ranges;
+    python_cache *python;
+    native_cache *native;
+    call_record *open_call;
+    unsigned call_depth;
+    uint32_t context, per_thread_stream_context; // the last ones that it has described
+    int64_t clock_read_ns, cpu_ns;               // its CPU time, and when that was read
+    struct {
+        uint32_t domain;
+        int depth;
+    } nvtx[THREAD_NVTX_DOMAINS];
+} thread_state;
+
+// The calling thread's state, or NULL when nothing can be recorded. Keeps errno.
+thread_state *thread_state_get(void);
+
+// A state for the main thread, on which it is sampled until it makes its own first call.
+thread_state *thread_state_of_main(void);
+
+// The head of the list of all states.
+thread_state *thread_state_list(void);

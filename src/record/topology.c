@@ -1,0 +1,85 @@
+// Device, context and stream records.
+#include "record/topology.h"
+
+#include <pthread.h>
+#include <string.h>
+
+#include "base/map.h"
+#include "driver/cupti_library.h"
+#include "driver/driver.h"
+#include "record/capture_writer.h"
+
+static uint32_t attribute(CUdevice device, CUdevice_attribute which) {
+    int value = 0;
+    driver.cuDeviceGetAttribute(&value, which, device);
+    return (uint32_t)value;
+}
+
+static void describe_device(uint32_t ordinal) {
+    CUdevice device;
+    if (driver.cuDeviceGet(&device, (int)ordinal) != CUDA_SUCCESS) return;
+    char name[128] = "", uuid_text[2 * sizeof(CUuuid)];
+    CUuuid uuid = {0};
+    size_t memory_bytes = 0;
+    driver.cuDeviceGetName(name, sizeof name, device);
+    driver.cuDeviceGetUuid_v2(&uuid, device);
+    driver.cuDeviceTotalMem_v2(&memory_bytes, device);
+    for (size_t i = 0; i < sizeof uuid_text; i++)
+        uuid_text[i] = "0123456789abcdef"[(uint8_t)uuid.bytes[i / 2] >> (i % 2 ? 0 : 4) & 15];
+    device_record record = {
+        .ordinal = ordinal,
+        .name = capture_string(name, strnlen(name, sizeof name)),
+        .uuid = capture_string(uuid_text, sizeof uuid_text),
+        .sm_count = attribute(device, CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT),
+        .threads_per_sm = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR),
+        .blocks_per_sm = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR),
+        .registers_per_sm = attribute(device, CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_MULTIPROCESSOR),
+        .shared_bytes_per_sm =
+            attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
+        .copy_engines = attribute(device, CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT),
+        .memory_bytes = (int64_t)memory_bytes,
+    };
+    capture_define(RECORD_DEVICE, &record, sizeof record);
+}
+
+uint32_t topology_stream_id(CUcontext context, CUstream stream, bool per_thread) {
+    // Only the built-in handles need the context; a real one may belong to another.
+    bool built_in = !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+    if (built_in && !context) return 0;
+    if (stream && built_in) per_thread = stream == CU_STREAM_PER_THREAD;
+    uint32_t id = 0;
+    CUptiResult result = built_in ? cupti.cuptiGetStreamIdEx(context, NULL, per_thread, &id)
+                                  : cupti.cuptiGetStreamIdEx(NULL, stream, false, &id);
+    return result == CUPTI_SUCCESS ? id : 0;
+}
+
+static void describe_stream(uint32_t context_id, uint32_t id, stream_kind kind, int priority) {
+    stream_record record = {
+        .context = context_id, .stream = id, .kind = kind, .priority = priority};
+    if (id) capture_define(RECORD_STREAM, &record, sizeof record);
+}
+
+void topology_note_context(CUcontext context, uint32_t context_id) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static map described;
+    pthread_mutex_lock(&lock);
+    bool is_new = !map_get(&described, context_id);
+    if (is_new) map_put(&described, context_id, 1);
+    pthread_mutex_unlock(&lock);
+
+    context_record record = {.context = context_id};
+    if (!is_new || cupti.cuptiGetDeviceId(context, &record.device) != CUPTI_SUCCESS) return;
+    describe_device(record.device);
+    capture_define(RECORD_CONTEXT, &record, sizeof record);
+    describe_stream(context_id, topology_stream_id(context, NULL, false), STREAM_LEGACY, 0);
+}
+
+void topology_note_per_thread_stream(CUcontext context, uint32_t context_id) {
+    describe_stream(context_id, topology_stream_id(context, NULL, true), STREAM_PER_THREAD, 0);
+}
+
+void topology_note_stream(uint32_t context_id, CUstream stream, unsigned flags, int priority) {
+    describe_stream(context_id, topology_stream_id(NULL, stream, false),
+                    flags & CU_STREAM_NON_BLOCKING ? STREAM_NON_BLOCKING : STREAM_BLOCKING,
+                    priority);
+}

@@ -1,0 +1,25 @@
+// The table of driver calls that are recorded, and how to read each one's arguments. A callback
+// costs time whether or not it stores anything, so calls that neither block, allocate nor queue
+// work are left out.
+#pragma once
+
+#include <cupti.h>
+#include <stdbool.h>
+
+#include "base/capture.h"
+
+// Values of the offsets below that are not offsets.
+enum { NO_ARGUMENT = -1, DEFAULT_STREAM = -2, STREAM_IN_LAUNCH_CONFIG = -3 };
+
+typedef struct {
+    const char *name;
+    // Fills in what an allocation or free was about. Outputs are read only after a success.
+    void (*read_memory)(const void *arguments, bool succeeded, memory_call_record *record);
+    call_kind kind;
+    short stream_at, object_at; // offsets in CUPTI's struct of arguments
+    uint8_t flags;              // call_flag
+    bool per_thread;            // a null stream means the thread's own, not the legacy one
+} traced_call;
+
+// By CUPTI's callback id. Calls that are not traced have no name.
+extern const traced_call traced_calls[CUPTI_DRIVER_TRACE_CBID_SIZE];

@@ -1,0 +1,128 @@
+// The loop of the recorder's own thread.
+#include "record/watcher.h"
+
+#include <fcntl.h>
+#include <pthread.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/resource.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "record/activity.h"
+#include "record/thread_state.h"
+
+#define PYTHON_PERIOD_NS MILLISECOND_NS
+#define RESIDENT_PERIOD_NS (10 * MILLISECOND_NS)
+#define FLUSH_PERIOD_NS (200 * MILLISECOND_NS)
+// A thread that called CUDA this recently is described well enough by its calls.
+#define AWAY_NS (100 * MICROSECOND_NS)
+
+static pthread_t watcher;
+static _Atomic bool running;
+static capture_log records;
+
+static void write_resident(int64_t time_ns, int64_t size_bytes) {
+    resident_record record = {.time_ns = time_ns, .size_bytes = size_bytes};
+    capture_append(&records, RECORD_RESIDENT, &record, sizeof record);
+}
+
+static int64_t resident_bytes(void) {
+    char text[128];
+    int file = open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    if (file < 0) return 0;
+    ssize_t size = read(file, text, sizeof text - 1);
+    close(file);
+    text[size > 0 ? size : 0] = '\0';
+    const char *second = strchr(text, ' ');
+    return second ? strtoll(second, NULL, 10) * sysconf(_SC_PAGESIZE) : 0;
+}
+
+static void sample_resident(int64_t now_ns) {
+    static int64_t last_bytes, last_high_bytes;
+    int64_t size_bytes = resident_bytes();
+    // The kernel's high-water mark catches a new peak that came and went between two samples.
+    struct rusage usage;
+    int64_t high_bytes = getrusage(RUSAGE_SELF, &usage) ? 0 : usage.ru_maxrss * KIB;
+    if (last_high_bytes && high_bytes > max64(last_high_bytes, size_bytes)) {
+        write_resident(now_ns - 1, high_bytes);
+        last_bytes = high_bytes;
+    }
+    last_high_bytes = high_bytes;
+    if (size_bytes && size_bytes != last_bytes) write_resident(now_ns, size_bytes);
+    last_bytes = size_bytes;
+}
+
+static void end_sample(sample_record *sample) {
+    if (sample->python_stack) capture_append(&records, RECORD_SAMPLE, sample, sizeof *sample);
+    sample->python_stack = 0;
+}
+
+// A sample stands for the time since the previous tick, or since the thread's last call if that is
+// later. Equal samples in a row make one record.
+static void sample_python(python_cache *cache, int64_t previous_ns, int64_t now_ns) {
+    for (thread_state *thread = thread_state_list(); thread; thread = thread->next) {
+        uint32_t id = thread->id;
+        const void *python_thread = thread->python_thread;
+        int64_t idle_since_ns = thread->idle_since_ns;
+        bool away = id && python_thread && idle_since_ns < now_ns - AWAY_NS;
+        uint32_t stack = away ? python_stack_sample(cache, python_thread) : 0;
+        sample_record *sample = &thread->sample;
+        if (stack != sample->python_stack || id != sample->thread ||
+            idle_since_ns > sample->start_ns || now_ns - sample->start_ns > FLUSH_PERIOD_NS) {
+            end_sample(sample);
+            sample->thread = id;
+            sample->python_stack = stack;
+            sample->start_ns = max64(previous_ns, idle_since_ns);
+        }
+        sample->end_ns = now_ns;
+    }
+}
+
+static void *watch(void *unused) {
+    (void)unused;
+    pthread_setname_np(pthread_self(), "nostall");
+    void *main_python_thread = python_main_thread_state();
+    thread_state *main_thread = main_python_thread ? thread_state_of_main() : NULL;
+    if (main_thread) main_thread->python_thread = main_python_thread;
+    python_cache *cache = python_cache_create();
+
+    int64_t previous_ns = clock_now_ns(), resident_ns = 0, flushed_ns = previous_ns;
+    while (running) {
+        int64_t now_ns = clock_now_ns();
+        capture_process()->alive_ns = now_ns;
+        if (cache) sample_python(cache, previous_ns, now_ns);
+        previous_ns = now_ns;
+        if (now_ns - resident_ns >= RESIDENT_PERIOD_NS) sample_resident(resident_ns = now_ns);
+        if (now_ns - flushed_ns >= FLUSH_PERIOD_NS) {
+            activity_flush(false);
+            flushed_ns = now_ns;
+        }
+        nanosleep(&(struct timespec){0, main_thread ? PYTHON_PERIOD_NS : RESIDENT_PERIOD_NS}, NULL);
+    }
+    for (thread_state *thread = thread_state_list(); thread; thread = thread->next)
+        end_sample(&thread->sample);
+    sample_resident(clock_now_ns());
+    if (cache) python_cache_destroy(cache);
+    return NULL;
+}
+
+void watcher_start(void) {
+    // The program's signals must reach the program's own threads.
+    sigset_t all, before;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    running = true;
+    if (pthread_create(&watcher, NULL, watch, NULL)) running = false;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+}
+
+void watcher_stop(void) {
+    if (!atomic_exchange(&running, false)) return;
+    // The limit is for an exit from inside a call that holds a lock which the flush needs.
+    struct timespec deadline;
+    clock_gettime(CLOCK_REALTIME, &deadline);
+    deadline.tv_sec += 2;
+    pthread_timedjoin_np(watcher, NULL, &deadline);
+}

@@ -1,0 +1,253 @@
+// Writes `report --json` and `memory --json`.
+#include "report/json.h"
+
+#include "base/numbers.h"
+#include "report/phrases.h"
+
+static void write_frame(json_writer *w, const profile *p, uint32_t number) {
+    const frame_row *frame = &p->frames.at[number];
+    json_text(w, "file", profile_text(p, frame->file));
+    json_measured(w, "line", frame->line ? (int64_t)frame->line : -1);
+    json_text(w, "function", profile_text(p, frame->function));
+    json_text(w, "module", profile_text(p, frame->module));
+}
+
+static void write_site(json_writer *w, const analysis *a, uint32_t site, uint32_t library) {
+    write_frame(w, a->p, a->sites.frames.at[site]);
+    json_text(w, "text", profile_text(a->p, a->p->frames.at[a->sites.frames.at[site]].text));
+    if (!library) {
+        json_null(w, "library");
+        return;
+    }
+    json_open(w, "library", '{');
+    write_frame(w, a->p, library);
+    json_close(w, '}');
+}
+
+static void write_stack_site(json_writer *w, const analysis *a, uint32_t stack) {
+    write_site(w, a, a->sites.of_stack.at[stack].site, a->sites.of_stack.at[stack].library);
+}
+
+static void write_path(json_writer *w, const char *key, const analysis *a, uint32_t path) {
+    json_text(w, key, path_text(&a->paths, a->p, path).text);
+}
+
+static void write_run(json_writer *w, const analysis *a) {
+    const profile *p = a->p;
+    const run_row *run = profile_run(p);
+    json_integer(w, "schema", JSON_SCHEMA);
+    json_bool(w, "complete", a->complete);
+    json_integer(w, "dropped_records", a->dropped_records);
+    json_text(w, "command", profile_text(p, run->command));
+    json_measured(w, "exit_status", run->ended ? (int64_t)run->exit_status : -1);
+    json_integer(w, "events", (int64_t)profile_event_count(p));
+    json_text(w, "range", a->range);
+    json_integer(w, "wall_ns", a->wall_ns);
+    json_open(w, "notes", '[');
+    note_cursor at = {0};
+    while (report_next_note(a, &at)) json_text(w, NULL, at.text);
+    json_close(w, ']');
+}
+
+static void write_steps(json_writer *w, const analysis *a) {
+    const step_table *steps = &a->steps;
+    json_integer(w, "compile_ns", steps->compile_ns);
+    if (!steps->starts.count) {
+        json_null(w, "steps");
+        return;
+    }
+    json_open(w, "steps", '{');
+    json_integer(w, "count", (int64_t)steps->starts.count);
+    json_integer(w, "step_ns", steps->step_ns);
+    json_integer(w, "startup_ns", intervals_within_ns(&a->window, 0, steps->steady.start_ns));
+    json_integer(w, "steady_ns",
+                 intervals_within_ns(&a->window, steps->steady.start_ns, steps->steady.end_ns));
+    json_close(w, '}');
+}
+
+static void write_devices(json_writer *w, const analysis *a) {
+    const profile *p = a->p;
+    json_open(w, "devices", '[');
+    EACH_ROW(device, &p->devices) {
+        const device_use *use = &a->devices.at[ROW_NUMBER(&p->devices, device)];
+        if (!device_was_used(use)) continue;
+        json_open(w, NULL, '{');
+        json_integer(w, "process", p->processes.at[device->process].pid);
+        json_integer(w, "device", device->ordinal);
+        json_text(w, "name", profile_text(p, device->name));
+        json_integer(w, "kernels", use->kernels);
+        json_integer(w, "copies", use->copies);
+        json_integer(w, "memsets", use->memsets);
+        json_integer(w, "kernel_ns", use->kernel_ns);
+        json_integer(w, "span_ns", use->span_ns);
+        json_integer(w, "busy_ns", use->busy_ns);
+        json_integer(w, "comm_ns", use->comm_ns);
+        json_integer(w, "compute_ns", use->compute_ns);
+        json_integer(w, "comm_hidden_ns", use->comm_hidden_ns);
+        json_close(w, '}');
+    }
+    json_close(w, ']');
+}
+
+static void write_memory_use(json_writer *w, const analysis *a, memory_kind kind) {
+    const memory_use *use = &a->memory.of[kind];
+    json_measured(w, "peak_bytes", use->recorded ? use->peak_bytes : -1);
+    json_measured(w, "peak_ns", use->peak_bytes ? use->peak_ns : -1);
+    write_path(w, "peak_range", a, a->paths.of_range.at[use->peak_range]);
+    json_measured(w, "live_at_exit_bytes", use->recorded ? use->live_at_exit_bytes : -1);
+    if (kind == MEMORY_DEVICE)
+        json_measured(w, "pool_reserved_bytes", a->memory.pool_reserved_bytes);
+}
+
+void json_finding(json_writer *w, const analysis *a, const finding *f) {
+    json_open(w, NULL, '{');
+    json_text(w, "kind", f->kind);
+    json_text(w, "cause", f->cause);
+    json_text(w, "title", f->title);
+    write_path(w, "range", a, f->path);
+    json_integer(w, "count", f->count);
+    json_integer(w, "blocked_ns", f->blocked_ns);
+    json_measured(w, "saving_ns", f->saving_ns);
+    json_measured(w, "step_saving_ns", f->step_saving_ns);
+    json_measured(w, "saving_bytes", f->saving_bytes);
+    json_measured(w, "batch_size", f->batch_size);
+    json_text(w, "waited_for", profile_text(a->p, a->p->kernels.at[f->waited_for].short_name));
+    json_text(w, "detail", f->detail);
+    json_text(w, "advice", f->advice);
+    json_text(w, "assumption", f->assumption);
+    json_open(w, "sites", '[');
+    for (const finding_site *site = f->sites; site < f->sites + f->site_count; site++) {
+        json_open(w, NULL, '{');
+        write_site(w, a, site->site, site->library);
+        json_integer(w, "count", site->count);
+        json_integer(w, "cost_ns", site->cost_ns);
+        json_integer(w, "size_bytes", site->size_bytes);
+        json_close(w, '}');
+    }
+    json_close(w, ']');
+    json_close(w, '}');
+}
+
+static void write_place_cost(json_writer *w, const place_cost *place) {
+    json_integer(w, "calls", place->calls);
+    json_integer(w, "launch_ns", place->launch_ns);
+    json_integer(w, "gpu_ns", place->gpu_ns);
+    json_integer(w, "wait_ns", place->wait_ns);
+    json_close(w, '}');
+}
+
+static void write_costs(json_writer *w, const analysis *a) {
+    const profile *p = a->p;
+    const cost_tables *costs = &a->costs;
+    json_open(w, "kernels", '[');
+    for (size_t i = 0; i < costs->kernels.count; i++) {
+        const kernel_cost *kernel = &costs->kernels.at[i];
+        json_open(w, NULL, '{');
+        json_text(w, "name", profile_text(p, p->kernels.at[kernel->kernel].name));
+        json_text(w, "short_name", profile_text(p, p->kernels.at[kernel->kernel].short_name));
+        json_integer(w, "count", kernel->count);
+        json_integer(w, "gpu_ns", kernel->gpu_ns);
+        json_real(w, "fill", kernel->filled_ns / (double)kernel->gpu_ns);
+        json_close(w, '}');
+    }
+    json_close(w, ']');
+    json_open(w, "lines", '[');
+    for (size_t i = 0; i < costs->lines.count; i++) {
+        json_open(w, NULL, '{');
+        write_stack_site(w, a, costs->lines.at[i].stack);
+        write_place_cost(w, &costs->lines.at[i]);
+    }
+    json_close(w, ']');
+    json_open(w, "ranges", '[');
+    for (size_t i = 0; i < costs->ranges.count; i++) {
+        const place_cost *range = &costs->ranges.at[i];
+        json_open(w, NULL, '{');
+        write_path(w, "range", a, range->key);
+        json_text(w, "domain", profile_text(p, a->paths.paths.at[range->key].domain));
+        json_integer(w, "count", range->count);
+        json_integer(w, "wall_ns", range->wall_ns);
+        write_place_cost(w, range);
+    }
+    json_close(w, ']');
+}
+
+static void write_waits(json_writer *w, const analysis *a) {
+    json_open(w, "waits", '[');
+    for (size_t i = 0; i < a->costs.waits.count; i++) {
+        const wait_cost *wait = &a->costs.waits.at[i];
+        const call_row *call = &a->p->calls.at[wait->call];
+        json_open(w, NULL, '{');
+        write_stack_site(w, a, call->stack);
+        json_text(w, "call", sites_call_name(&a->sites, a->p, call));
+        json_integer(w, "count", wait->count);
+        json_integer(w, "wait_ns", wait->wait_ns);
+        json_text(w, "reason", wait_reason(a, wait).text);
+        json_close(w, '}');
+    }
+    json_close(w, ']');
+}
+
+void report_json(FILE *out, const analysis *a) {
+    json_writer w = {.out = out};
+    json_open(&w, NULL, '{');
+    write_run(&w, a);
+    json_integer(&w, "replayed_ns", a->replayed_ns);
+    json_integer(&w, "unrecorded_ns", a->unrecorded_ns);
+    write_steps(&w, a);
+    write_devices(&w, a);
+    json_open(&w, "memory", '{');
+    for (size_t i = 0; i < COUNT_OF(reported_memory); i++) {
+        json_open(&w, memory_names[reported_memory[i]], '{');
+        write_memory_use(&w, a, reported_memory[i]);
+        json_close(&w, '}');
+    }
+    json_close(&w, '}');
+    json_open(&w, "findings", '[');
+    for (size_t i = 0; i < a->findings.count; i++) json_finding(&w, a, &a->findings.at[i]);
+    json_close(&w, ']');
+    write_waits(&w, a);
+    write_costs(&w, a);
+    json_close(&w, '}');
+}
+
+static status write_holders(json_writer *w, const char *key, const analysis *a,
+                            memory_moment moment, bool by_range) {
+    holder_list holders = {0};
+    status result =
+        memory_holders(&holders, &a->memory, a->p, moment, by_range ? &a->paths : NULL, &a->sites);
+    json_open(w, key, '[');
+    for (size_t i = 0; i < holders.count; i++) {
+        json_open(w, NULL, '{');
+        if (by_range)
+            write_path(w, "range", a, holders.at[i].key);
+        else
+            write_stack_site(w, a, holders.at[i].stack);
+        json_integer(w, "size_bytes", holders.at[i].size_bytes);
+        json_integer(w, "blocks", holders.at[i].blocks);
+        json_close(w, '}');
+    }
+    json_close(w, ']');
+    vec_free(&holders);
+    return result;
+}
+
+status report_memory_json(FILE *out, const analysis *a) {
+    json_writer w = {.out = out};
+    json_open(&w, NULL, '{');
+    write_run(&w, a);
+    json_open(&w, "memory", '{');
+    for (size_t i = 0; i < COUNT_OF(reported_memory); i++) {
+        memory_kind kind = reported_memory[i];
+        memory_moment peak = {kind, a->memory.fullest_gpu, a->memory.of[kind].peak_ns};
+        memory_moment at_exit = {kind, a->memory.fullest_gpu, HELD_AT_EXIT};
+        json_open(&w, memory_names[kind], '{');
+        write_memory_use(&w, a, kind);
+        TRY(write_holders(&w, "peak_by_range", a, peak, true));
+        TRY(write_holders(&w, "peak_by_line", a, peak, false));
+        TRY(write_holders(&w, "live_at_exit_by_line", a, at_exit, false));
+        json_close(&w, '}');
+    }
+    json_close(&w, '}');
+    json_close(&w, '}');
+    return STATUS_OK;
+}

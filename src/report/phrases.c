@@ -1,0 +1,130 @@
+// Puts frames, waits and notes into words.
+#include "report/phrases.h"
+
+#include <stdio.h>
+
+#include "analysis/occupancy.h"
+#include "base/text.h"
+#include "base/units.h"
+#include "base/utf8.h"
+
+phrase frame_place(const profile *p, uint32_t frame) {
+    const frame_row *row = &p->frames.at[frame];
+    phrase out = {"an unknown place"}, function = shortened(profile_text(p, row->function), 60);
+    const char *file = file_name_of(profile_text(p, row->line ? row->file : row->module));
+    if (row->line && (!*function.text || !strcmp(function.text, "<module>")))
+        snprintf(out.text, sizeof out.text, "%.200s:%u", file, row->line);
+    else if (row->line)
+        snprintf(out.text, sizeof out.text, "%.200s:%u in %.240s", file, row->line, function.text);
+    else if (*function.text)
+        snprintf(out.text, sizeof out.text, "%.240s in %.200s", function.text, file);
+    return out;
+}
+
+phrase shortened(const char *text, size_t columns) {
+    phrase out;
+    size_t size = 0, kept = 0, count = 0;
+    for (uint32_t code; text[size] && count < columns && size + 8 < sizeof out.text; count++) {
+        if (count + 3 <= columns) kept = size;
+        size += utf8_decode(text + size, &code);
+    }
+    snprintf(out.text, sizeof out.text, "%.*s%s", (int)(text[size] ? kept : size), text,
+             text[size] ? "..." : "");
+    return out;
+}
+
+// The work that took longest while a call waited, and the share of the GPU that was in use.
+static const work_row *main_work_during(const analysis *a, uint32_t call, double *fill) {
+    enum { JOBS_SEARCHED = 100000 };
+    const profile *p = a->p;
+    const call_timing *wait = &a->waits.of_call.at[call];
+    const work_row *longest = &p->work.at[a->waits.of_call.at[wait->awaited].work];
+    double filled_ns = 0, busy_ns = 0;
+    size_t i = waits_jobs_ended(&a->waits, a->waits.of_call.at[wait->awaited].job_end_ns);
+    for (size_t n = 0; i-- > 0 && n < JOBS_SEARCHED; n++) {
+        job_end job = a->waits.job_ends.at[i];
+        if (job.end_ns <= p->calls.at[call].start_ns) break;
+        if (call_device(p, &p->calls.at[job.call]) != call_device(p, &p->calls.at[call])) continue;
+        const work_row *work = &p->work.at[a->waits.of_call.at[job.call].work];
+        if (work->end_ns - work->start_ns > longest->end_ns - longest->start_ns) longest = work;
+        busy_ns += (double)(work->end_ns - work->start_ns);
+        filled_ns += (double)(work->end_ns - work->start_ns) * occupancy_fill(p, work);
+    }
+    *fill = busy_ns > 0 ? filled_ns / busy_ns : occupancy_fill(p, longest);
+    return longest;
+}
+
+phrase wait_reason(const analysis *a, const wait_cost *wait) {
+    const profile *p = a->p;
+    const call_timing *timing = &a->waits.of_call.at[wait->call];
+    phrase out = {"room in the launch queue: the host is far ahead of the GPU"};
+    if (timing->holder) {
+        snprintf(out.text, sizeof out.text,
+                 "another thread's %.100s, which holds the driver's lock",
+                 sites_call_name(&a->sites, p, &p->calls.at[timing->holder]));
+        return out;
+    }
+    if (timing->wait == WAIT_QUEUE) return out;
+    double fill;
+    const work_row *work = main_work_during(a, wait->call, &fill);
+    phrase name = shortened(profile_text(p, p->kernels.at[work->kernel].short_name), 60);
+    int64_t jobs = (wait->jobs + wait->count / 2) / wait->count - (timing->wait == WAIT_OWN_WORK);
+    if (work->kind != WORK_KERNEL)
+        snprintf(out.text, sizeof out.text, "a %s of %s",
+                 work->kind == WORK_COPY ? "copy" : "memset", size_text(work->size_bytes).text);
+    else if (work->graph_node)
+        snprintf(out.text, sizeof out.text, "a CUDA graph, whose longest kernel is `%.240s`",
+                 name.text);
+    else if (jobs <= 1)
+        snprintf(out.text, sizeof out.text, "one kernel, `%.240s`, that fills %s of the GPU",
+                 name.text, percent_text(fill).text);
+    else
+        snprintf(out.text, sizeof out.text,
+                 "%s launches, the longest `%.240s`, that fill %s of the GPU",
+                 count_text(jobs).text, name.text, percent_text(fill).text);
+    return out;
+}
+
+static bool is_explained(const profile *p, uint32_t process) {
+    EACH_ROW(note, &p->notes) if (note->process == process && note->loses_records) return true;
+    return false;
+}
+
+static bool describe_process(const profile *p, uint32_t number, note_cursor *at) {
+    const process_row *process = &p->processes.at[number];
+    const char *name = profile_text(p, process->name);
+    if (process->dropped_records) {
+        snprintf(at->text, sizeof at->text,
+                 "Incomplete: %s records of %.64s (pid %u) were dropped.",
+                 count_text(process->dropped_records).text, name, process->pid);
+        return true;
+    }
+    if (!process_died(process) || is_explained(p, number)) return false;
+    snprintf(
+        at->text, sizeof at->text,
+        "Incomplete: %.64s (pid %u) %s. Every allocation is here; its last GPU work may not be.",
+        name, process->pid,
+        profile_run(p)->ended ? "did not exit normally" : "had not exited when this was read");
+    return true;
+}
+
+static bool describe_note(const profile *p, uint32_t number, note_cursor *at) {
+    const note_row *note = &p->notes.at[number];
+    // Every rank of a job says the same.
+    for (uint32_t i = number > 64 ? number - 64 : 1; i < number; i++)
+        if (p->notes.at[i].text == note->text) return false;
+    snprintf(at->text, sizeof at->text, "%s: %.900s.", note->loses_records ? "Incomplete" : "Note",
+             profile_text(p, note->text));
+    return true;
+}
+
+bool report_next_note(const analysis *a, note_cursor *at) {
+    const profile *p = a->p;
+    while (++at->next < p->processes.count + p->notes.count - 1) {
+        uint32_t number = (uint32_t)at->next;
+        if (number < p->processes.count ? describe_process(p, number, at)
+                                        : describe_note(p, number + 1 - p->processes.count, at))
+            return true;
+    }
+    return false;
+}

@@ -1,0 +1,30 @@
+// The sentences and names that the text and JSON reports share.
+#pragma once
+
+#include "analysis/analysis.h"
+
+typedef struct {
+    char text[512];
+} phrase;
+
+// "train.py:41 in step", or "solve in libsolver.so" where there is no line.
+phrase frame_place(const profile *p, uint32_t frame);
+
+static inline phrase site_place(const analysis *a, uint32_t site) {
+    return frame_place(a->p, a->sites.frames.at[site]);
+}
+
+// The text, or its start and "..." when it has more than `columns` characters.
+phrase shortened(const char *text, size_t columns);
+
+// "one kernel, `decode`, that fills 1% of the GPU"
+phrase wait_reason(const analysis *a, const wait_cost *wait);
+
+// All zeroes is the start.
+typedef struct {
+    size_t next;
+    char text[1024];
+} note_cursor;
+
+// Steps through what a reader should know of the recording itself; false at the end.
+bool report_next_note(const analysis *a, note_cursor *at);

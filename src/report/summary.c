@@ -1,0 +1,169 @@
+// The part of the text report that gives the answer.
+#include <math.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "base/terminal.h"
+#include "base/units.h"
+#include "report/phrases.h"
+#include "report/text.h"
+
+enum { COLUMNS = 100, SITES_SHOWN = 3, WAITS_SHOWN = 3, NOTES_SHOWN = 6 };
+
+// Breaks at spaces. The first line follows `indent` too.
+static void print_wrapped(FILE *out, int indent, const char *text) {
+    size_t room = (size_t)(COLUMNS - indent);
+    while (*text) {
+        size_t size = strlen(text);
+        if (size > room) {
+            const char *space = memrchr(text, ' ', room + 1);
+            size = space && space != text ? (size_t)(space - text) : strcspn(text + 1, " ") + 1;
+        }
+        terminal_printf(out, "%*s%.*s\n", indent, "", (int)size, text);
+        text += size + strspn(text + size, " ");
+    }
+}
+
+void report_notes(FILE *out, const analysis *a) {
+    note_cursor at = {0};
+    size_t count = 0;
+    while (report_next_note(a, &at))
+        if (count++ < NOTES_SHOWN) terminal_printf(out, "%s\n", at.text);
+    if (count > NOTES_SHOWN) fprintf(out, "%zu more notes are in --json.\n", count - NOTES_SHOWN);
+}
+
+// With a steady state, the share is of that: start-up would swamp it in a short recording.
+static void print_use(FILE *out, const analysis *a, interval span) {
+    int64_t span_ns = intervals_within_ns(&a->window, span.start_ns, span.end_ns), busy_ns = 0;
+    double filled_ns = 0, compute_ns = 0;
+    size_t used = 0;
+    for (size_t i = 1; i < a->devices.count; i++) {
+        const device_use *use = &a->devices.at[i];
+        used += device_was_used(use);
+        busy_ns += intervals_within_ns(&use->busy, span.start_ns, span.end_ns);
+        filled_ns += use->filled_ns;
+        compute_ns += (double)(use->compute_ns + use->comm_ns - use->comm_hidden_ns);
+    }
+    if (!used || !span_ns) return;
+    double busy = (double)busy_ns / (double)span_ns / (double)used;
+    double fill = compute_ns > 0 ? fmin(1, filled_ns / compute_ns) : 1;
+    fprintf(out, " GPU busy %s of the time", percent_text(busy).text);
+    if (fill < 0.5)
+        fprintf(out, ", %sonly %s full", busy > 0.5 ? "but " : "and ", percent_text(fill).text);
+    fputc('.', out);
+}
+
+static void print_verdict(FILE *out, const analysis *a) {
+    const profile *p = a->p;
+    const step_table *steps = &a->steps;
+    uint32_t first = 0, gpus = 0;
+    for (uint32_t i = 1; i < p->devices.count; i++) {
+        gpus += a->memory.gpu_of_device.at[i] == i;
+        if (!first) first = i;
+    }
+    fputs(duration_text(a->wall_ns).text, out);
+    if (a->range) terminal_printf(out, " in %s", shortened(a->range, 60).text);
+    if (gpus > 1) fprintf(out, " on %u x", gpus);
+    if (first && p->devices.at[first].name)
+        terminal_printf(out, "%s %s", gpus > 1 ? "" : " on",
+                        profile_text(p, p->devices.at[first].name));
+    fputs(p->work.count > 1 ? "." : ". No GPU work.", out);
+    if (!steps->starts.count) print_use(out, a, (interval){0, PROFILE_MAX_NS});
+    const memory_use *device = &a->memory.of[MEMORY_DEVICE];
+    if (device->peak_bytes) {
+        path_name range = path_text(&a->paths, p, a->paths.of_range.at[device->peak_range]);
+        terminal_printf(out, " Peak %s%s%s.", size_text(device->peak_bytes).text,
+                        *range.text ? " in " : "", shortened(range.text, 60).text);
+    }
+    fputc('\n', out);
+    if (!steps->starts.count) return;
+    int64_t startup_ns = intervals_within_ns(&a->window, 0, steps->steady.start_ns);
+    if (startup_ns > a->wall_ns / 100)
+        fprintf(out, "Start-up %s, then ", duration_text(startup_ns).text);
+    fprintf(out, "%s steps of %s.", count_text((int64_t)steps->starts.count).text,
+            duration_text(steps->step_ns).text);
+    print_use(out, a, steps->steady);
+    if (steps->compile_ns > a->wall_ns / 20)
+        fprintf(out, "\nCompiling and loading GPU code took %s.",
+                duration_text(steps->compile_ns).text);
+    fputc('\n', out);
+}
+
+static void print_title(FILE *out, const analysis *a, const finding *f, size_t number) {
+    char saving[128] = "";
+    if (f->saving_ns > 0)
+        snprintf(saving, sizeof saving, "saves about %s (%s)", duration_text(f->saving_ns).text,
+                 percent_text((double)f->saving_ns / (double)max64(a->unrecorded_ns, 1)).text);
+    else if (f->saving_bytes > 0)
+        snprintf(saving, sizeof saving, "saves about %s", size_text(f->saving_bytes).text);
+    terminal_bold(out, true);
+    int columns = terminal_printf(out, "\n%zu. %s", number, f->title);
+    if (*saving)
+        fprintf(out, "%*s", (int)max64(COLUMNS - columns, (int64_t)strlen(saving) + 2), saving);
+    terminal_bold(out, false);
+    fputc('\n', out);
+}
+
+static void print_finding(FILE *out, const analysis *a, const finding *f, size_t number) {
+    const profile *p = a->p;
+    print_title(out, a, f, number);
+    for (size_t i = 0; i < f->site_count && i < SITES_SHOWN; i++) {
+        const finding_site *site = &f->sites[i];
+        const char *text = profile_text(p, p->frames.at[a->sites.frames.at[site->site]].text);
+        int columns = terminal_printf(out, "   %s", site_place(a, site->site).text);
+        if (site->size_bytes) columns += fprintf(out, " (%s)", size_text(site->size_bytes).text);
+        if (*text)
+            terminal_printf(out, ":  %s",
+                            shortened(text, (size_t)max64(COLUMNS - 3 - columns, 30)).text);
+        fputc('\n', out);
+        // With a line of C++ at hand, the innards of the library add nothing.
+        if (site->library && !i && (p->frames.at[site->library].line || !*text))
+            terminal_printf(out, "     through %s\n", frame_place(p, site->library).text);
+    }
+    print_wrapped(out, 3, f->detail);
+    print_wrapped(out, 3, f->advice);
+    char footnote[512] = "";
+    if (f->step_saving_ns > 0)
+        snprintf(footnote, sizeof footnote, "That saves about %s a step. ",
+                 duration_text(f->step_saving_ns).text);
+    if (f->assumption)
+        snprintf(footnote + strlen(footnote), sizeof footnote - strlen(footnote),
+                 "The saving assumes that %s.", f->assumption);
+    if (*footnote && !f->assumption) footnote[strlen(footnote) - 1] = '\0';
+    print_wrapped(out, 3, footnote);
+}
+
+static bool is_in_a_finding(const analysis *a, uint32_t site) {
+    for (size_t i = 0; i < a->findings.count; i++)
+        for (size_t s = 0; s < a->findings.at[i].site_count; s++)
+            if (a->findings.at[i].sites[s].site == site) return true;
+    return false;
+}
+
+static void print_waits(FILE *out, const analysis *a) {
+    int64_t least_ns = (a->steps.steady.end_ns - a->steps.steady.start_ns) / 50;
+    size_t shown = 0;
+    for (size_t i = 0; i < a->costs.waits.count && shown < WAITS_SHOWN; i++) {
+        const wait_cost *wait = &a->costs.waits.at[i];
+        const call_row *call = &a->p->calls.at[wait->call];
+        uint32_t site = a->sites.of_stack.at[call->stack].site;
+        if (wait->wait_ns < least_ns || is_in_a_finding(a, site)) continue;
+        if (!shown++) report_heading(out, a->findings.count ? "Other long waits" : "Longest waits");
+        terminal_printf(out, "   %s: %s, %s\n", site_place(a, site).text,
+                        sites_call_name(&a->sites, a->p, call), times_text(wait->count).text);
+        char line[1024];
+        snprintf(line, sizeof line, "%s%s, waiting for %s.",
+                 duration_text(wait->wait_ns / wait->count).text, wait->count > 1 ? " each" : "",
+                 wait_reason(a, wait).text);
+        print_wrapped(out, 5, line);
+    }
+}
+
+void report_summary(FILE *out, const analysis *a) {
+    print_verdict(out, a);
+    report_notes(out, a);
+    for (size_t i = 0; i < a->findings.count; i++) print_finding(out, a, &a->findings.at[i], i + 1);
+    if (!a->findings.count && a->p->work.count > 1)
+        fputs("\nNo stall found: no fix that nostall knows would save 2% of the time.\n", out);
+    print_waits(out, a);
+}

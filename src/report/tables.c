@@ -1,0 +1,110 @@
+// The tables that follow the summary in the text report.
+#include <string.h>
+
+#include "base/numbers.h"
+#include "base/terminal.h"
+#include "base/units.h"
+#include "report/phrases.h"
+#include "report/text.h"
+
+void report_heading(FILE *out, const char *heading) {
+    fputc('\n', out);
+    terminal_bold(out, true);
+    terminal_printf(out, "%s", heading);
+    terminal_bold(out, false);
+    fputc('\n', out);
+}
+
+void report_more_rows(FILE *out, size_t count, size_t rows) {
+    if (count > rows) fprintf(out, "   and %s more\n", count_text((int64_t)(count - rows)).text);
+}
+
+static void print_devices(FILE *out, const analysis *a) {
+    const profile *p = a->p;
+    bool begun = false;
+    EACH_ROW(device, &p->devices) {
+        const device_use *use = &a->devices.at[ROW_NUMBER(&p->devices, device)];
+        if (!device_was_used(use)) continue;
+        if (!begun) {
+            report_heading(out, "Devices");
+            fputs("    process  GPU     kernels  kernel time       busy       span\n", out);
+        }
+        begun = true;
+        fprintf(out, "%11u %4u %11s %12s %10s %10s", p->processes.at[device->process].pid,
+                device->ordinal, count_text(use->kernels).text, duration_text(use->kernel_ns).text,
+                duration_text(use->busy_ns).text, duration_text(use->span_ns).text);
+        if (use->comm_ns)
+            fprintf(out, "  NCCL %s, %s hidden", duration_text(use->comm_ns).text,
+                    percent_text((double)use->comm_hidden_ns / (double)use->comm_ns).text);
+        fputc('\n', out);
+    }
+}
+
+static void print_kernels(FILE *out, const analysis *a, size_t rows) {
+    const profile *p = a->p;
+    if (!a->costs.kernels.count) return;
+    report_heading(out, "Kernels");
+    fputs("   GPU time      count       each       fills  name\n", out);
+    for (size_t i = 0; i < a->costs.kernels.count && i < rows; i++) {
+        const kernel_cost *kernel = &a->costs.kernels.at[i];
+        terminal_printf(
+            out, "%11s %10s %10s %11s  %s\n", duration_text(kernel->gpu_ns).text,
+            count_text(kernel->count).text, duration_text(kernel->gpu_ns / kernel->count).text,
+            percent_text(kernel->filled_ns / (double)max64(kernel->gpu_ns, 1)).text,
+            shortened(profile_text(p, p->kernels.at[kernel->kernel].short_name), 53).text);
+    }
+    report_more_rows(out, a->costs.kernels.count, rows);
+}
+
+static void print_times(FILE *out, const place_cost *place) {
+    fprintf(out, "%11s %10s %10s", duration_text(place->launch_ns).text,
+            duration_text(place->gpu_ns).text, duration_text(place->wait_ns).text);
+}
+
+static void print_lines(FILE *out, const analysis *a, size_t rows) {
+    if (!a->costs.lines.count) return;
+    report_heading(out, "Lines");
+    fputs("     launch   GPU time    waiting      calls  line\n", out);
+    for (size_t i = 0; i < a->costs.lines.count && i < rows; i++) {
+        const place_cost *line = &a->costs.lines.at[i];
+        print_times(out, line);
+        terminal_printf(out, " %10s  %s\n", count_text(line->calls).text,
+                        shortened(site_place(a, line->key).text, 54).text);
+    }
+    report_more_rows(out, a->costs.lines.count, rows);
+}
+
+static void print_ranges(FILE *out, const analysis *a, size_t rows) {
+    if (!a->costs.ranges.count) return;
+    report_heading(out, "NVTX ranges");
+    fputs("     launch   GPU time    waiting       wall    count  range\n", out);
+    for (size_t i = 0; i < a->costs.ranges.count && i < rows; i++) {
+        const place_cost *range = &a->costs.ranges.at[i];
+        const range_path *path = &a->paths.paths.at[range->key];
+        path_name name = path_text(&a->paths, a->p, range->key);
+        print_times(out, range);
+        terminal_printf(out, " %10s %8s  ", duration_text(range->wall_ns).text,
+                        count_text(range->count).text);
+        // Of a long path, the range's own name is the part to keep.
+        if (path->parent && strlen(name.text) > 45)
+            terminal_printf(out, ".../%s\n", shortened(profile_text(a->p, path->name), 60).text);
+        else
+            terminal_printf(out, "%s\n", shortened(name.text, 64).text);
+    }
+    report_more_rows(out, a->costs.ranges.count, rows);
+}
+
+void report_text(FILE *out, const analysis *a, size_t rows) {
+    report_summary(out, a);
+    print_devices(out, a);
+    report_memory_table(out, a);
+    print_kernels(out, a, rows);
+    print_lines(out, a, rows);
+    print_ranges(out, a, rows);
+    if (a->costs.lines.count)
+        fputs(
+            "\nLaunch is the host's time in CUDA calls, GPU time is how long their work then ran, "
+            "and\n"
+            "waiting is the host blocked on the GPU.\n",
+            out);
+}
