@@ -1,0 +1,119 @@
+"""Children, exec and fork, and that the program cannot tell that it is being recorded."""
+
+import os
+import re
+import shlex
+import signal
+import socket
+import subprocess
+
+import pytest
+
+MIB = 1 << 20
+
+
+def test_children_are_recorded_and_their_memory_adds_up_while_they_live(record):
+    run = record("processes", "children")
+    assert run.kernels() == [2, 3, 5]
+    assert len({device["process"] for device in run.report["devices"]}) == 3
+    assert run.peak() == 7 * MIB
+    assert run.report["complete"] is True
+
+
+def test_a_shell_script_is_followed_into_another_folder(
+    nostall, report, program, fake_gpu, tmp_path
+):
+    work = shlex.join(map(str, program("processes", "work")))
+    script = f"cd / && {{ {work} 1 & {work} 2 && wait; }}"
+    done = nostall("run", "-o", "out", "sh", "-c", script, env=fake_gpu, cwd=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert sorted(device["kernels"] for device in report(tmp_path / "out")["devices"]) == [1, 2]
+    assert os.listdir(tmp_path) == ["out"]
+
+
+def test_exec_ends_one_programs_memory_and_records_the_next(record):
+    run = record("processes", "exec_self")
+    assert run.peak() == 5 * MIB
+    assert 3 in run.kernels()
+
+
+def test_forked_workers_neither_hang_nor_disturb_their_parents_records(record):
+    run = record("processes", "fork_workers")
+    assert run.kernels() == [20]
+    assert (run.peak(), run.peak_range()) == (20 * MIB, "parent")
+    assert run.report["complete"] is True
+
+
+def test_python_can_fork(record):
+    run = record("pipeline.py", "fork_workers")
+    assert (run.kernels(), run.peak(), run.report["complete"]) == ([4], 4 * MIB, True)
+
+
+def test_a_child_forked_before_cuda_starts_is_a_process_of_its_own(record):
+    run = record("processes", "fork_first")
+    assert run.kernels() == [1, 4]
+    assert (run.peak(), run.peak_range()) == (4 * MIB, "inherited")
+    assert run.report["complete"] is True
+
+
+def test_a_program_may_close_every_descriptor_and_clear_its_environment(record, tmp_path):
+    own = tmp_path / "own"
+    run = record("processes", "close_everything", own)
+    assert (run.kernels(), run.report["complete"]) == ([20_000], True)
+    assert own.read_bytes() == b""
+
+
+def test_a_capture_that_cannot_grow_costs_records_and_not_the_program(record):
+    run = record("processes", "limit_files")
+    assert run.done.stdout == "done\n"
+    assert run.peak() == 3 * MIB
+    assert run.report["complete"] is False
+    assert run.report["dropped_records"] > 0
+    assert "could not grow" in run.done.stderr
+
+
+@pytest.mark.parametrize("starved", ["", "yes"])
+def test_errno_is_untouched(record, starved):
+    run = record("processes", "keep_errno", starved)
+    assert run.peak() > 0
+    assert run.report["complete"] == (not starved)
+
+
+def test_standard_streams_pass_through(record_command, program):
+    work = shlex.join(map(str, program("processes", "work", "1")))
+    data = bytes(range(256)) * 1000
+    command = ["sh", "-c", f"{work}; cat; echo complaint >&2"]
+    run = record_command(command, input=data, encoding=None)
+    assert run.done.stdout == data
+    assert run.done.stderr.startswith(b"complaint\n")
+    assert run.kernels() == [1]
+
+
+def test_arguments_pass_through_although_they_look_like_options(nostall, fake_gpu, tmp_path):
+    words = ["--help", "-o", "", "--", "a b"]
+    done = nostall("run", "printf", "[%s]", *words, env=fake_gpu, cwd=tmp_path)
+    assert (done.returncode, done.stdout) == (0, "[--help][-o][][--][a b]")
+
+
+def test_the_program_starts_with_the_same_signals_and_descriptors(record_command):
+    def ignore_and_block():
+        signal.signal(signal.SIGHUP, signal.SIG_IGN)
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGUSR2])
+
+    for command in (["grep", "-E", "^Sig(Blk|Ign)", "/proc/self/status"], ["ls", "/proc/self/fd"]):
+        alone = subprocess.check_output(command, text=True, preexec_fn=ignore_and_block)
+        assert record_command(command, preexec_fn=ignore_and_block).done.stdout == alone
+
+
+def test_the_profile_is_named_after_the_program_or_its_script(nostall, program, fake_gpu, tmp_path):
+    for words in (["processes", "work", "1"], ["pipeline.py", "fork_workers"]):
+        assert nostall("run", *program(*words), env=fake_gpu, cwd=tmp_path).returncode == 0
+    assert sorted(os.listdir(tmp_path)) == ["pipeline.nostall", "processes.nostall"]
+
+
+def test_the_outputs_name_expands(nostall, program, fake_gpu, tmp_path):
+    command = program("processes", "work", "1")
+    done = nostall("run", "-o", tmp_path / "%h-%q{RANK}-%p", *command, env=fake_gpu | {"RANK": "7"})
+    assert done.returncode == 0, done.stderr
+    (name,) = os.listdir(tmp_path)
+    assert re.fullmatch(re.escape(socket.gethostname()) + r"-7-\d+", name)
