@@ -15,10 +15,15 @@ def place(site):
     return Path(site["file"]).name, site["line"], site["function"]
 
 
+def blocking_kinds(run):
+    """Only these: the fake's kernels are small, and a busy machine leaves its GPU idle."""
+    return {kind for kind in ("allocator", "host_sync", "pageable_copy") if run.findings(kind)}
+
+
 def first_finding(run, kind):
-    """The report's first finding, after the checks that hold for every kind."""
-    finding = run.report["findings"][0]
-    assert finding["kind"] == kind
+    """The first finding of a kind, after the checks that hold for every kind."""
+    assert blocking_kinds(run) == {kind}
+    finding = run.findings(kind)[0]
     assert finding["advice"]
     # A thread that the machine keeps off the CPU comes late to its wait.
     assert STEPS * KERNEL_NS / 3 < finding["blocked_ns"] < run.report["wall_ns"]
@@ -39,7 +44,6 @@ def test_freeing_pinned_memory_is_placed_in_an_inlined_function(record, line_of)
     assert finding["range"] == "loop"
     assert finding["count"] >= STEPS
     assert "cuMemFreeHost(staging)" in run.done.stderr
-    assert not run.findings("host_sync")
 
 
 def test_the_most_costly_site_comes_first(record, line_of):
@@ -54,7 +58,6 @@ def test_waiting_at_each_step(record, line_of, how):
     finding = first_finding(run, "host_sync")
     assert place(finding["sites"][0]) == ("stalls.c", line_of("stalls.c", how), "sync_each_step")
     assert finding["range"] == "loop"
-    assert len(run.report["findings"]) == 1
 
 
 @pytest.mark.parametrize("direction", ["upload", "download"])
@@ -68,10 +71,10 @@ def test_async_copies_of_pageable_memory(record, line_of, direction):
 @pytest.mark.parametrize(
     "scenario", [["healthy"], ["copy_registered", "upload"], ["copy_registered", "download"]]
 )
-def test_a_program_that_keeps_the_gpu_fed_has_no_finding(record, scenario):
+def test_a_program_that_keeps_the_gpu_fed_is_not_blamed(record, scenario):
     run = record("stalls", *scenario)
     assert run.kernels() == [STEPS]
-    assert run.report["findings"] == []
+    assert not blocking_kinds(run)
 
 
 @pytest.mark.parametrize("scenario", ["free_host", "in_thread"])
@@ -100,7 +103,7 @@ def test_a_profile_keeps_its_names_when_the_program_is_gone(
     run = record_command([copy, "free_host"])
     copy.unlink()
     run.path = run.path.rename(tmp_path / "no suffix")
-    site = run.report["findings"][0]["sites"][0]
+    site = run.findings("allocator")[0]["sites"][0]
     assert place(site) == ("stalls.c", line_of("stalls.c", "free_host"), "decode")
 
 

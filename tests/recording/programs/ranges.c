@@ -166,7 +166,7 @@ static void named(const char *name) {
     nvtxRangePushA(name);
     for (int i = 0; i < 8; i++) {
         CUdeviceptr block = allocate(MIB);
-        LAUNCH(kernel_named(name), NULL, 3000);
+        LAUNCH(kernel_named(name), new_stream(), 10000);
         CU(cuMemFree(block));
     }
     nvtxRangePop();
