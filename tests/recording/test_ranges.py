@@ -92,12 +92,22 @@ def test_an_unknown_range_is_an_error_that_offers_the_known_ones(nostall, only_l
 def test_awkward_names_survive_json_and_csv_and_cannot_drive_a_terminal(record, name):
     run = record("ranges", "named", name)
     assert run.peak_range() == name
-    assert run.findings("allocator")[0]["range"] == name
-    assert name in {row["nvtx_range"] for row in run.csv()}
-    assert name in {row["nvtx_range"] for row in run.csv("--layout", "totals")}
+    on_one_line = "".join(each if each.isprintable() else " " for each in name)
+    for layout in ("merged", "totals"):
+        assert on_one_line in {row["nvtx_range"] for row in run.csv("--layout", layout)}
     for text in (run.done.stderr, run.text("report"), run.text("memory")):
         assert text.replace("\n", "").isprintable()
         assert "two\nlines" not in text
+
+
+def test_a_finding_keeps_an_awkward_name_whole(record):
+    name = 'two\n"lines"\x1b[2J'
+    (finding, *_) = record("ranges", "named", name).findings("allocator")
+    assert finding["range"] == name
+
+
+def test_a_name_is_never_a_spreadsheets_formula(record):
+    assert "'=1+1" in {row["nvtx_range"] for row in record("ranges", "named", "=1+1").csv()}
 
 
 def test_names_that_are_not_utf8_still_give_valid_output(record):
