@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "analysis/findings/findings.h"
 #include "base/numbers.h"
 #include "base/progress.h"
 
@@ -57,8 +58,8 @@ status analyse(analysis *a, const profile *p, const char *range) {
     TRY(devices_measure(&a->devices, p, &a->window));
     TRY(costs_measure(&a->costs, &(cost_inputs){p, &a->window, &a->sites, &a->paths, &a->waits}));
     progress_show("Analysing", 3, STAGES);
-    TRY(steps_find(&a->steps, p, &a->window));
-    return STATUS_OK;
+    TRY(steps_find(&a->steps, p, &a->waits, &a->window));
+    return findings_search(a);
 }
 
 void analysis_free(analysis *a) {

@@ -1,7 +1,8 @@
-// Each distinct call (function, stack and thread) is a candidate for marking the step. A good mark
-// comes round after the same number of calls nearly every time, and its rounds cover most of the
-// run. A layer's calls fail that, since they come in bursts. Of the good marks, the number of
-// rounds that the most of them share is the number of steps, which sets epochs and logging aside.
+// Each distinct call that starts GPU work (function, stack and thread) is a candidate for marking
+// the step. A good mark comes round after about the same number of calls each time, and its rounds
+// cover nearly as much of the run as any mark's. A layer's calls fail that, since they come in
+// bursts. Good marks are grouped by their number of rounds, and the outermost loop wins, unless it
+// has only a small share of the marks: that sets epochs and occasional logging aside.
 #include "analysis/steps.h"
 
 #include "base/hash.h"
@@ -9,7 +10,7 @@
 #include "base/sort.h"
 #include "base/text.h"
 
-enum { MIN_STEPS = 4, MAX_WARM_UP_STEPS = 10 };
+enum { COVER_PERCENT = 75, MINORITY = 4, MIN_STEPS = 4, MAX_WARM_UP_STEPS = 10 };
 
 typedef struct {
     uint32_t first_call, count;
@@ -20,8 +21,10 @@ typedef struct {
 
 typedef struct {
     const profile *p;
+    const wait_table *waits;
     const interval_set *window;
     map marks_by_key;
+    map votes; // by number of rounds
     VEC(mark) marks;
     VEC(int64_t) positions; // by thread: how many calls it has made
 } step_finder;
@@ -31,7 +34,7 @@ static uint64_t key_of(const call_row *call) {
 }
 
 static bool counts(const step_finder *f, const call_row *call) {
-    return call->kind != CALL_LOAD && call->kind != CALL_INIT && !(call->flags & CALL_CAPTURED) &&
+    return f->waits->of_call.at[ROW_NUMBER(&f->p->calls, call)].work &&
            intervals_contain(f->window, call->start_ns);
 }
 
@@ -62,29 +65,28 @@ static status gather_marks(step_finder *f) {
     return STATUS_OK;
 }
 
-static status choose_mark(const step_finder *f, const mark **chosen) {
+static bool is_good(const mark *m, int64_t most_ns) {
+    return m->count >= MIN_STEPS && m->regular_ns && m->regular_ns >= most_ns / 100 * COVER_PERCENT;
+}
+
+static status choose_mark(step_finder *f, const mark **chosen) {
+    const mark *end = f->marks.at + f->marks.count;
     int64_t most_ns = 0;
-    for (size_t i = 0; i < f->marks.count; i++)
-        if (f->marks.at[i].count >= MIN_STEPS) most_ns = max64(most_ns, f->marks.at[i].regular_ns);
-    map votes = {0};
-    uint32_t most_votes = 0, rounds = 0;
-    status result = STATUS_OK;
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i < f->marks.count && result == STATUS_OK; i++) {
-            const mark *m = &f->marks.at[i];
-            if (m->count < MIN_STEPS || !m->regular_ns || m->regular_ns < most_ns / 2) continue;
-            // Marks are in order of appearance, so the first with that count begins the step.
-            if (pass == 1 && !*chosen && m->count == rounds) *chosen = m;
-            if (pass == 1) continue;
-            uint32_t count = map_get(&votes, m->count) + 1;
-            result = map_put(&votes, m->count, count);
-            if (count < most_votes || (count == most_votes && m->count > rounds)) continue;
-            most_votes = count;
-            rounds = m->count;
-        }
+    uint32_t most_votes = 0;
+    for (const mark *m = f->marks.at; m < end; m++)
+        if (m->count >= MIN_STEPS) most_ns = max64(most_ns, m->regular_ns);
+    for (const mark *m = f->marks.at; m < end; m++) {
+        if (!is_good(m, most_ns)) continue;
+        uint32_t votes = map_get(&f->votes, m->count) + 1;
+        TRY(map_put(&f->votes, m->count, votes));
+        if (votes > most_votes) most_votes = votes;
     }
-    map_free(&votes);
-    return result;
+    // Marks are in order of appearance, so the first of its group begins the step.
+    for (const mark *m = f->marks.at; m < end; m++)
+        if (is_good(m, most_ns) && map_get(&f->votes, m->count) * MINORITY > most_votes &&
+            (!*chosen || m->count < (*chosen)->count))
+            *chosen = m;
+    return STATUS_OK;
 }
 
 static int64_t start_of(const step_table *steps, const profile *p, size_t step) {
@@ -116,32 +118,55 @@ static int64_t end_of_steps(const step_finder *f, const step_table *steps) {
         end_ns = max64(end_ns, p->calls.at[i].end_ns);
     }
     EACH_ROW(work, &p->work)
-    if (work->call >= steps->starts.at[0] && work->call <= last_call)
-        end_ns = max64(end_ns, work->end_ns);
+        if (work->call >= steps->starts.at[0] && work->call <= last_call)
+            end_ns = max64(end_ns, work->end_ns);
     return end_ns;
 }
 
-static status find(step_finder *f, step_table *steps) {
+// A short loop in a program that mostly does other things is not its steady state.
+static bool is_main_loop(const step_finder *f, interval steady) {
+    int64_t all = 0, inside = 0, all_ns = 0, inside_ns = 0;
+    EACH_ROW(work, &f->p->work) {
+        if (!intervals_contain(f->window, work->start_ns)) continue;
+        bool is_inside = work->start_ns >= steady.start_ns && work->start_ns < steady.end_ns;
+        all++;
+        all_ns += work->end_ns - work->start_ns;
+        inside += is_inside;
+        inside_ns += is_inside ? work->end_ns - work->start_ns : 0;
+    }
+    return inside >= all / 4 || inside_ns >= all_ns / 4;
+}
+
+static status follow_mark(step_finder *f, step_table *steps, const mark *chosen) {
     const profile *p = f->p;
+    uint64_t key = key_of(&p->calls.at[chosen->first_call]);
+    EACH_ROW(call, &p->calls) {
+        if (key_of(call) == key && counts(f, call))
+            TRY(vec_push(&steps->starts, ROW_NUMBER(&p->calls, call)));
+    }
+    drop_warm_up(steps, p);
+    interval steady = {start_of(steps, p, 0), end_of_steps(f, steps)};
+    if (!is_main_loop(f, steady)) {
+        steps->starts.count = 0;
+        return STATUS_OK;
+    }
+    steps->steady = steady;
+    steps->step_ns = intervals_within_ns(f->window, steady.start_ns, steady.end_ns) /
+                     (int64_t)steps->starts.count;
+    return STATUS_OK;
+}
+
+static status find(step_finder *f, step_table *steps) {
     const mark *chosen = NULL;
     TRY(gather_marks(f));
     TRY(choose_mark(f, &chosen));
-    if (!chosen) {
-        EACH_ROW(work, &p->work) {
-            if (!intervals_contain(f->window, work->start_ns)) continue;
-            if (!steps->steady.end_ns) steps->steady.start_ns = work->start_ns;
-            steps->steady.end_ns = max64(steps->steady.end_ns, work->end_ns);
-        }
-        return STATUS_OK;
+    if (chosen) TRY(follow_mark(f, steps, chosen));
+    if (steps->starts.count) return STATUS_OK;
+    EACH_ROW(work, &f->p->work) {
+        if (!intervals_contain(f->window, work->start_ns)) continue;
+        if (!steps->steady.end_ns) steps->steady.start_ns = work->start_ns;
+        steps->steady.end_ns = max64(steps->steady.end_ns, work->end_ns);
     }
-    uint64_t key = key_of(&p->calls.at[chosen->first_call]);
-    EACH_ROW(call, &p->calls)
-    if (key_of(call) == key && counts(f, call))
-        TRY(vec_push(&steps->starts, ROW_NUMBER(&p->calls, call)));
-    drop_warm_up(steps, p);
-    steps->steady = (interval){start_of(steps, p, 0), end_of_steps(f, steps)};
-    steps->step_ns = intervals_within_ns(f->window, steps->steady.start_ns, steps->steady.end_ns) /
-                     (int64_t)steps->starts.count;
     return STATUS_OK;
 }
 
@@ -150,15 +175,15 @@ static status measure_compiling(step_table *steps, const profile *p, const inter
     interval_set found = {0}, all = {0};
     status result = STATUS_OK;
     EACH_ROW(call, &p->calls)
-    if (call->kind == CALL_LOAD && result == STATUS_OK)
-        result = vec_push(&found, (interval){call->start_ns, call->end_ns});
+        if (call->kind == CALL_LOAD && result == STATUS_OK)
+            result = vec_push(&found, (interval){call->start_ns, call->end_ns});
     EACH_ROW(overhead, &p->overheads)
-    if ((overhead->kind == OVERHEAD_COMPILE || overhead->kind == OVERHEAD_LOAD) &&
-        result == STATUS_OK)
-        result = vec_push(&found, (interval){overhead->start_ns, overhead->end_ns});
+        if ((overhead->kind == OVERHEAD_COMPILE || overhead->kind == OVERHEAD_LOAD) &&
+            result == STATUS_OK)
+            result = vec_push(&found, (interval){overhead->start_ns, overhead->end_ns});
     EACH_ROW(range, &p->ranges)
-    if (starts_with(profile_text(p, range->name), "XlaCompile") && result == STATUS_OK)
-        result = vec_push(&found, (interval){range->start_ns, range->end_ns});
+        if (starts_with(profile_text(p, range->name), "XlaCompile") && result == STATUS_OK)
+            result = vec_push(&found, (interval){range->start_ns, range->end_ns});
     if (result == STATUS_OK) result = vec_sort_by_key(&found);
     for (size_t i = 0; i < found.count && result == STATUS_OK; i++)
         result = intervals_add(&all, found.at[i].start_ns, found.at[i].end_ns);
@@ -168,10 +193,12 @@ static status measure_compiling(step_table *steps, const profile *p, const inter
     return result;
 }
 
-status steps_find(step_table *steps, const profile *p, const interval_set *window) {
-    step_finder f = {.p = p, .window = window};
+status steps_find(step_table *steps, const profile *p, const wait_table *waits,
+                  const interval_set *window) {
+    step_finder f = {.p = p, .waits = waits, .window = window};
     status result = find(&f, steps);
     map_free(&f.marks_by_key);
+    map_free(&f.votes);
     vec_free(&f.marks);
     vec_free(&f.positions);
     return result == STATUS_OK ? measure_compiling(steps, p, window) : result;

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "analysis/intervals.h"
-#include "profile/profile.h"
+#include "analysis/waits.h"
 
 typedef struct {
     VEC(uint32_t) starts; // the call that begins each steady step; empty when nothing repeats
@@ -11,5 +11,6 @@ typedef struct {
     int64_t compile_ns;   // in the whole window: loading, linking and compiling code
 } step_table;
 
-status steps_find(step_table *steps, const profile *p, const interval_set *window);
+status steps_find(step_table *steps, const profile *p, const wait_table *waits,
+                  const interval_set *window);
 void steps_free(step_table *steps);

@@ -122,7 +122,7 @@ typedef struct {
     record_tag tag;
     uint32_t ordinal, name, uuid;
     uint32_t sm_count, threads_per_sm, blocks_per_sm, registers_per_sm, shared_bytes_per_sm;
-    uint32_t copy_engines;
+    uint32_t copy_engines, compute_capability;
     int64_t memory_bytes;
 } device_record;
 

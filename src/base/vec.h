@@ -14,21 +14,23 @@
 
 // `items` is the address of the array's pointer. Use the macros below.
 status vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_bytes);
-status vec_set_count(void *items, size_t *count, size_t *capacity, size_t wanted, size_t item_bytes);
+status vec_set_count(void *items, size_t *count, size_t *capacity, size_t wanted,
+                     size_t item_bytes);
 
 // Makes room for `wanted` items in all.
-#define vec_reserve(v, wanted)   \
-    ((wanted) <= (v)->capacity ? STATUS_OK \
-                               : vec_grow((void *)&(v)->at, &(v)->capacity, wanted, sizeof *(v)->at))
+#define vec_reserve(v, wanted) \
+    ((wanted) <= (v)->capacity \
+         ? STATUS_OK           \
+         : vec_grow((void *)&(v)->at, &(v)->capacity, wanted, sizeof *(v)->at))
 
 // Sets the count; new items are all zeroes.
 #define vec_resize(v, wanted) \
     vec_set_count((void *)&(v)->at, &(v)->count, &(v)->capacity, wanted, sizeof *(v)->at)
 
 // Appends a value, which must not read the array itself. Gives a status.
-#define vec_push(v, ...)                           \
+#define vec_push(v, ...)                         \
     (vec_reserve(v, (v)->count + 1) != STATUS_OK \
-         ? STATUS_NO_MEMORY                        \
+         ? STATUS_NO_MEMORY                      \
          : ((v)->at[(v)->count] = (__VA_ARGS__), (v)->count++, STATUS_OK))
 
 #define vec_last(v) ((v)->at[(v)->count - 1])

@@ -70,6 +70,7 @@ static status define_device(packer *k, capture *c, const device_record *record) 
     row->registers_per_sm = record->registers_per_sm;
     row->shared_bytes_per_sm = record->shared_bytes_per_sm;
     row->copy_engines = record->copy_engines;
+    row->compute_capability = record->compute_capability;
     TRY(pack_string(k, c, record->name, &row->name));
     return pack_string(k, c, record->uuid, &row->uuid);
 }
@@ -112,7 +113,8 @@ static status define_process(packer *k, capture *c, int64_t end_ns, size_t damag
                        .flags = header->flags,
                        .driver_version = header->driver_version,
                        .cupti_version = header->cupti_version};
-    row.end_ns = max64(row.start_ns, pack_time(k, max64(end_ns, header->alive_ns)));
+    // It outlives its last record, which may be an allocation.
+    row.end_ns = max64(row.start_ns, pack_time(k, max64(end_ns, header->alive_ns) + 1));
     TRY(intern_bytes(&k->p->strings, header->name, strnlen(header->name, sizeof header->name),
                      &row.name));
     TRY(vec_push(&k->p->processes, row));

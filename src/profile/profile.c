@@ -22,6 +22,22 @@ size_t profile_event_count(const profile *p) {
     return p->calls.count + p->work.count + p->ranges.count - 3;
 }
 
+uint32_t profile_call_at(const profile *p, uint32_t thread, int64_t time_ns) {
+    enum { CALLS_SEARCHED = 256 };
+    uint32_t after = 1;
+    for (uint32_t high = (uint32_t)p->calls.count; after < high;) {
+        uint32_t middle = after + (high - after) / 2;
+        if (p->calls.at[middle].start_ns <= time_ns)
+            after = middle + 1;
+        else
+            high = middle;
+    }
+    for (uint32_t i = after - 1; i > 0 && after - i <= CALLS_SEARCHED; i--)
+        if (p->calls.at[i].end_ns >= time_ns && (!thread || p->calls.at[i].thread == thread))
+            return i;
+    return 0;
+}
+
 static uint64_t limit_of(const profile *p, const column_schema *column) {
     switch (column->meaning) {
     case MEANS_START:

@@ -46,6 +46,7 @@ typedef struct {
     uint32_t process, ordinal, name, uuid;
     uint32_t sm_count, threads_per_sm, blocks_per_sm, registers_per_sm, shared_bytes_per_sm;
     uint32_t copy_engines;
+    uint32_t compute_capability; // 90 for 9.0
 } device_row;
 
 typedef struct {
@@ -177,6 +178,9 @@ void profile_free(profile *p);
 
 // Checks everything that analyses rely on: references, order, and the range of each value.
 status profile_validate(const profile *p);
+
+// The call that a thread was in at a moment, or 0. Thread 0 stands for any.
+uint32_t profile_call_at(const profile *p, uint32_t thread, int64_t time_ns);
 
 // Calls, GPU work, ranges and marks.
 size_t profile_event_count(const profile *p);

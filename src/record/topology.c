@@ -37,6 +37,8 @@ static void describe_device(uint32_t ordinal) {
         .shared_bytes_per_sm =
             attribute(device, CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_MULTIPROCESSOR),
         .copy_engines = attribute(device, CU_DEVICE_ATTRIBUTE_ASYNC_ENGINE_COUNT),
+        .compute_capability = 10 * attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+                              attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR),
         .memory_bytes = (int64_t)memory_bytes,
     };
     capture_define(RECORD_DEVICE, &record, sizeof record);

@@ -86,7 +86,8 @@ phrase wait_reason(const analysis *a, const wait_cost *wait) {
 }
 
 static bool is_explained(const profile *p, uint32_t process) {
-    EACH_ROW(note, &p->notes) if (note->process == process && note->loses_records) return true;
+    EACH_ROW(note, &p->notes)
+        if (note->process == process && note->loses_records) return true;
     return false;
 }
 

@@ -22,14 +22,14 @@ enum { EXIT_SKIPPED = 77 };
 #define CHECK(condition) CHECK_THAT(condition, "failed: %s", #condition)
 #define CHECK_OK(call) CHECK_THAT((call) == STATUS_OK, "%s: %s", #call, status_message())
 
-#define CHECK_EQ(got, want)                                                     \
-    do {                                                                        \
-        long long got_ = (long long)(got), want_ = (long long)(want);           \
-        CHECK_THAT(got_ == want_, "%s is %lld, not %lld", #got, got_, want_);   \
+#define CHECK_EQ(got, want)                                                   \
+    do {                                                                      \
+        long long got_ = (long long)(got), want_ = (long long)(want);         \
+        CHECK_THAT(got_ == want_, "%s is %lld, not %lld", #got, got_, want_); \
     } while (0)
 
-#define CHECK_TEXT(got, want)                                                          \
-    do {                                                                               \
-        const char *got_ = (got), *want_ = (want);                                     \
+#define CHECK_TEXT(got, want)                                                            \
+    do {                                                                                 \
+        const char *got_ = (got), *want_ = (want);                                       \
         CHECK_THAT(!strcmp(got_, want_), "%s is \"%s\", not \"%s\"", #got, got_, want_); \
     } while (0)

@@ -1,0 +1,155 @@
+// default_stream: the legacy default stream serialises other streams, or threads that share it.
+// The fix moves its work to the stream that the thread is otherwise using, or to one of its own.
+#include "analysis/findings/search.h"
+#include "base/units.h"
+
+// Threads that hand over to each other this often, like autograd's, are one line of work.
+enum { TEAM_HANDOVERS = 3 };
+
+typedef struct {
+    uint32_t team;   // a thread, leading towards the one that stands for the team
+    uint32_t stream; // of that team, once it has one
+    uint32_t handovers;
+    bool uses_default;
+} thread_plan;
+
+typedef struct {
+    search *s;
+    VEC(thread_plan) threads;
+    int64_t barriers, shared;
+    size_t teams;
+} mover;
+
+static bool is_on(const mover *v, uint32_t call, stream_kind kind) {
+    return v->s->m->streams.at[v->s->m->calls.at[call].stream].kind == kind;
+}
+
+static thread_plan *team_of(mover *v, uint32_t thread) {
+    while (v->threads.at[thread].team != thread)
+        thread = v->threads.at[thread].team = v->threads.at[v->threads.at[thread].team].team;
+    return &v->threads.at[thread];
+}
+
+static void form_teams(mover *v) {
+    const profile *p = v->s->p;
+    for (uint32_t i = 0; i < v->threads.count; i++) v->threads.at[i].team = i;
+    EACH_ROW(call, &v->s->m->calls) {
+        if (!call->after || call->after_job) continue;
+        uint32_t thread = p->calls.at[ROW_NUMBER(&v->s->m->calls, call)].thread;
+        if (++v->threads.at[thread].handovers >= TEAM_HANDOVERS)
+            team_of(v, thread)->team = team_of(v, p->calls.at[call->after].thread)->team;
+    }
+}
+
+static void move(mover *v, uint32_t number, uint32_t stream, int64_t *tally) {
+    model_call *call = &v->s->m->calls.at[number];
+    call->stream = stream;
+    if (call->effect != DOES_JOB) return;
+    const call_timing *timing = &v->s->a->waits.of_call.at[number];
+    int64_t queued_ns = timing->job_start_ns - v->s->p->calls.at[number].start_ns;
+    search_blame(v->s, number, queued_ns > 0 ? queued_ns : 0);
+    ++*tally;
+}
+
+// Memsets and uploads prepare the thread's next work; anything else follows its last.
+static void join_own_streams(mover *v, uint32_t thread) {
+    const search *s = v->s;
+    uint32_t last_stream = 0, pending = 0;
+    for (uint32_t i = s->m->threads.at[thread].first_call; i; i = s->m->calls.at[i].next) {
+        const model_call *call = &s->m->calls.at[i];
+        if (call->effect == DOES_JOB &&
+            (is_on(v, i, STREAM_BLOCKING) || is_on(v, i, STREAM_PER_THREAD))) {
+            last_stream = call->stream;
+            for (; pending && pending != i; pending = s->m->calls.at[pending].next)
+                if (is_on(v, pending, STREAM_LEGACY) && search_is_hot(s, pending) &&
+                    s->m->calls.at[pending].device == call->device)
+                    move(v, pending, last_stream, &v->barriers);
+            pending = 0;
+        } else if (is_on(v, i, STREAM_LEGACY) && search_is_hot(s, i) && !pending) {
+            if (call->engine == ENGINE_UPLOAD || s->p->calls.at[i].kind == CALL_MEMSET)
+                pending = i;
+            else if (last_stream && s->m->streams.at[last_stream].device == call->device)
+                move(v, i, last_stream, &v->barriers);
+        }
+    }
+}
+
+static status give_teams_streams(mover *v) {
+    search *s = v->s;
+    model *m = s->m;
+    for (uint32_t i = 1; i < m->calls.count; i++) {
+        if (m->calls.at[i].effect != DOES_JOB || !search_is_hot(s, i)) continue;
+        if (!is_on(v, i, STREAM_LEGACY) && !is_on(v, i, STREAM_BLOCKING) &&
+            !is_on(v, i, STREAM_PER_THREAD))
+            continue;
+        thread_plan *team = team_of(v, s->p->calls.at[i].thread);
+        v->teams += !team->uses_default;
+        team->uses_default = true;
+    }
+    for (uint32_t i = 1; i < m->calls.count && v->teams > 1; i++) {
+        thread_plan *team = team_of(v, s->p->calls.at[i].thread);
+        if (!is_on(v, i, STREAM_LEGACY) || !search_covers(s, i) || !team->uses_default) continue;
+        uint32_t device = m->calls.at[i].device;
+        if (!team->stream) {
+            TRY(vec_push(&m->streams, (stream_row){.device = device, .kind = STREAM_PER_THREAD}));
+            team->stream = LAST_ROW(&m->streams);
+        }
+        if (m->streams.at[team->stream].device == device) move(v, i, team->stream, &v->shared);
+    }
+    return STATUS_OK;
+}
+
+static void describe(const mover *v, finding *f) {
+    static const advice_table barrier_advice = {
+        "Pass the stream to this call, in its Async form, or create the other streams with "
+        "cudaStreamNonBlocking.",
+        [FRAMEWORK_CUPY] =
+            "Run this line inside `with stream:`, or create the streams with "
+            "cupy.cuda.Stream(non_blocking=True).",
+        [FRAMEWORK_NUMBA] =
+            "Pass stream=stream here, and launch kernels as kernel[grid, block, stream].",
+        [FRAMEWORK_PYTORCH] = "Run this line inside `with torch.cuda.stream(stream):`.",
+        [FRAMEWORK_THRUST] = "Pass the stream: thrust::cuda::par_nosync.on(stream).",
+    };
+    static const advice_table thread_advice = {
+        "Give each thread a stream of its own, or compile with nvcc --default-stream per-thread.",
+        [FRAMEWORK_CUPY] =
+            "Give each thread a cupy.cuda.Stream(non_blocking=True), or set "
+            "CUPY_CUDA_PER_THREAD_DEFAULT_STREAM=1.",
+        [FRAMEWORK_NUMBA] =
+            "Give each thread a cuda.stream(), or set "
+            "NUMBA_CUDA_PER_THREAD_DEFAULT_STREAM=1.",
+        [FRAMEWORK_PYTORCH] =
+            "Run each thread inside `with torch.cuda.stream(torch.cuda.Stream()):`.",
+    };
+    bool by_threads = v->shared > v->barriers;
+    f->cause = by_threads ? "shared_by_threads" : "barrier";
+    f->assumption =
+        by_threads ? "the threads' work is independent" : "the streams' work is independent";
+    SET_TEXT(f->title, by_threads ? "Threads take turns on the default stream"
+                                  : "The default stream makes the other streams take turns");
+    if (by_threads)
+        SET_TEXT(f->detail,
+                 "%zu threads put %s launches on the default stream, which runs one at a time.",
+                 v->teams, count_text(v->shared).text);
+    else
+        SET_TEXT(
+            f->detail,
+            "%s, %s, used the default stream. That waits for every other stream, and they for it.",
+            search_top_call_name(v->s), times_text(f->count).text);
+    search_advise(v->s, f, by_threads ? thread_advice : barrier_advice);
+}
+
+status find_default_stream(search *s) {
+    mover v = {.s = s};
+    TRY(vec_resize(&v.threads, s->m->threads.count));
+    form_teams(&v);
+    for (uint32_t thread = 0; thread < v.threads.count; thread++) join_own_streams(&v, thread);
+    status result = give_teams_streams(&v);
+    vec_free(&v.threads);
+    TRY(result);
+    finding *f;
+    TRY(search_judge_time(s, &f));
+    if (f) describe(&v, f);
+    return STATUS_OK;
+}

@@ -1,0 +1,53 @@
+// The table of findings. Each fix is replayed on top of those above it, so a stall is blamed once
+// and the savings add up.
+#include "analysis/findings/findings.h"
+
+#include <string.h>
+
+#include "analysis/findings/search.h"
+#include "base/numbers.h"
+#include "base/progress.h"
+
+static const struct {
+    const char *kind;
+    status (*find)(search *s);
+} kinds[] = {
+    {"allocator", find_allocator},         {"default_stream", find_default_stream},
+    {"pageable_copy", find_pageable_copy}, {"host_sync", find_host_sync},
+    {"small_batch", find_small_batch},     {"launch_bound", find_launch_bound},
+    {"host_bound", find_host_bound},       {"leak", find_leak},
+    {"out_of_memory", find_out_of_memory},
+};
+
+static int more_important_first(const void *a, const void *b) {
+    const finding *x = a, *y = b;
+    int by_failure = !strcmp(y->kind, "out_of_memory") - !strcmp(x->kind, "out_of_memory");
+    if (by_failure) return by_failure;
+    if (x->saving_ns != y->saving_ns) return compare64(y->saving_ns, x->saving_ns);
+    if (x->saving_bytes != y->saving_bytes) return compare64(y->saving_bytes, x->saving_bytes);
+    return strcmp(x->kind, y->kind);
+}
+
+static status search_all(search *s, analysis *a) {
+    TRY(search_init(s, a));
+    TRY(replay_run(&s->replay));
+    a->replayed_ns = s->replay.window_ns;
+    model_remove_recorder(s->m, a->p);
+    TRY(replay_run(&s->replay));
+    a->unrecorded_ns = s->replay.window_ns;
+    s->unrecorded_steady_ns = s->replay.steady_ns;
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        progress_show("Replaying", (int64_t)i, COUNT_OF(kinds));
+        search_begin(s, kinds[i].kind);
+        TRY(kinds[i].find(s));
+    }
+    vec_sort(&a->findings, more_important_first);
+    return STATUS_OK;
+}
+
+status findings_search(analysis *a) {
+    search s = {0};
+    status result = search_all(&s, a);
+    search_free(&s);
+    return result;
+}

@@ -1,0 +1,160 @@
+// host_bound: the GPU idles while the host is busy elsewhere. The fix takes that work off the
+// thread, so the saving is the most that loading or computing ahead could win. Start-up is left be.
+//
+// The blame goes to where Python was sampled while the GPU idled. Without samples it goes to the
+// calls on either side of the pause.
+#include "analysis/findings/search.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "base/units.h"
+
+#define PAUSE_NS (50 * MICROSECOND_NS)
+
+typedef struct {
+    search *s;
+    VEC(uint32_t) next_samples;  // by sample: the same thread's next
+    VEC(uint32_t) first_samples; // by thread
+    map idle_us_by_call;         // by the stacks before and after a pause
+    int64_t idle_ns, asleep_ns;
+    uint32_t before, after, most_idle_us; // the calls around the costliest kind of pause
+} pause_finder;
+
+static int64_t idle_within_ns(const search *s, uint32_t call, int64_t start_ns, int64_t end_ns) {
+    if (end_ns <= start_ns) return 0;
+    const interval_set *busy = &s->a->devices.at[s->m->calls.at[call].device].busy;
+    return intervals_within_ns(&s->a->window, start_ns, end_ns) -
+           intervals_within_ns(busy, start_ns, end_ns);
+}
+
+static status blame_pause(pause_finder *f, uint32_t before, uint32_t after, int64_t start_ns,
+                          uint32_t *sample) {
+    search *s = f->s;
+    const call_row *call = &s->p->calls.at[after];
+    int64_t idle_ns = idle_within_ns(s, after, start_ns, call->start_ns);
+    if (idle_ns <= 0) return STATUS_OK;
+    while (*sample && s->p->samples.at[*sample].end_ns <= start_ns)
+        *sample = f->next_samples.at[*sample];
+    for (uint32_t i = *sample; i && s->p->samples.at[i].start_ns < call->start_ns;
+         i = f->next_samples.at[i]) {
+        const sample_row *row = &s->p->samples.at[i];
+        int64_t part_ns = idle_within_ns(s, after, max64(row->start_ns, start_ns),
+                                         min64(row->end_ns, call->start_ns));
+        search_charge(s, row->stack, after, part_ns, 0);
+    }
+    // Pauses shorter than the sampling period are seen in proportion, so where a thread has samples
+    // they alone decide.
+    bool has_samples = f->first_samples.at[call->thread] != 0;
+    search_blame(s, after, has_samples ? 0 : idle_ns / 2 + 1);
+    if (!has_samples) search_charge(s, s->p->calls.at[before].stack, before, idle_ns / 2, 0);
+    f->idle_ns += idle_ns;
+    f->asleep_ns += min64(call->asleep_us * MICROSECOND_NS, idle_ns);
+
+    uint64_t key = map_key(search_site_of(s, before)->site, search_site_of(s, after)->site);
+    uint32_t idle_us = (uint32_t)min64(
+        map_get(&f->idle_us_by_call, key) + idle_ns / MICROSECOND_NS + 1, UINT32_MAX);
+    if (idle_us > f->most_idle_us) {
+        f->most_idle_us = idle_us;
+        f->before = before;
+        f->after = after;
+    }
+    return map_put(&f->idle_us_by_call, key, idle_us);
+}
+
+static status shorten_pauses(pause_finder *f, uint32_t thread) {
+    search *s = f->s;
+    interval steady = s->a->steps.steady;
+    uint32_t sample = f->first_samples.at[thread];
+    for (uint32_t before = s->m->threads.at[thread].first_call, i; before; before = i) {
+        i = s->m->calls.at[before].next;
+        model_call *call = &s->m->calls.at[i];
+        if (!i || max64(call->gap_ns, call->after_ns) < PAUSE_NS) continue;
+        int64_t start_ns = s->p->calls.at[before].end_ns, end_ns = s->p->calls.at[i].start_ns;
+        // Past the steady state, only a loop is worth mending.
+        if (start_ns < steady.start_ns || (end_ns > steady.end_ns && !search_is_hot(s, i)) ||
+            2 * intervals_within_ns(&s->a->window, start_ns, end_ns) < end_ns - start_ns)
+            continue;
+        if (call->after) start_ns = end_ns - call->after_ns;
+        TRY(blame_pause(f, call->after && !call->after_job ? call->after : before, i, start_ns,
+                        &sample));
+        call->gap_ns = min64(call->gap_ns, s->m->launch_ns);
+        call->after_ns = min64(call->after_ns, PAUSE_NS);
+    }
+    return STATUS_OK;
+}
+
+typedef struct {
+    char text[200];
+} place_phrase;
+
+static place_phrase place_of(const search *s, uint32_t call) {
+    const frame_row *frame = &s->p->frames.at[s->a->sites.frames.at[search_site_of(s, call)->site]];
+    uint32_t range = s->p->ranges.at[s->p->calls.at[call].range].name;
+    place_phrase out;
+    if (frame->line)
+        SET_TEXT(out.text, "%.150s:%u", file_name_of(profile_text(s->p, frame->file)), frame->line);
+    else
+        SET_TEXT(out.text, "%.60s%s%.100s",
+                 sites_call_name(&s->a->sites, s->p, &s->p->calls.at[call]), range ? " in " : "",
+                 profile_text(s->p, range));
+    return out;
+}
+
+static void describe(const pause_finder *pauses, finding *f) {
+    static const char *const loading[] = {"_next_data", NULL};
+    static const char *const compiling[] = {"compile", NULL};
+    static const advice_table loading_advice = {
+        "Load ahead in other processes: give the DataLoader more num_workers, with "
+        "persistent_workers=True and pin_memory=True."};
+    static const advice_table compiling_advice = {
+        "Code is being compiled in the steady state. Keep shapes and types the same from step to "
+        "step, by padding to a few sizes."};
+    static const advice_table advice = {
+        "Do this work ahead on another thread, so that it overlaps the GPU's, or move it to the "
+        "GPU.",
+        [FRAMEWORK_PYTHON] =
+            "Do this work ahead in another thread or process, so that it overlaps the "
+            "GPU's, or move it to the GPU."};
+    const search *s = pauses->s;
+    bool loads = stack_has_function(s->p, s->top.stack, loading);
+    bool compiles =
+        !loads && s->top.totals.library &&
+        contains_any(profile_text(s->p, s->p->frames.at[s->top.totals.library].function),
+                     compiling);
+    f->cause = loads ? "data_loading" : compiles ? "compiling" : "host_work";
+    f->assumption = "this work can be done ahead, at the GPU's pace";
+    SET_TEXT(f->title, "The GPU idles while the host %s",
+             loads                                     ? "loads data"
+             : compiles                                ? "compiles"
+             : 2 * pauses->asleep_ns > pauses->idle_ns ? "waits for something else"
+                                                       : "computes");
+    SET_TEXT(f->detail, "It idled for %s in %s pauses, most of all between %s and %s.",
+             duration_text(pauses->idle_ns).text, count_text(f->count).text,
+             place_of(s, pauses->before).text, place_of(s, pauses->after).text);
+    search_advise(s, f, loads ? loading_advice : compiles ? compiling_advice : advice);
+}
+
+static status find(pause_finder *pauses) {
+    search *s = pauses->s;
+    TRY(vec_resize(&pauses->next_samples, s->p->samples.count));
+    TRY(vec_resize(&pauses->first_samples, s->p->threads.count));
+    for (uint32_t i = LAST_ROW(&s->p->samples); i > 0; i--) {
+        uint32_t *first = &pauses->first_samples.at[s->p->samples.at[i].thread];
+        pauses->next_samples.at[i] = *first;
+        *first = i;
+    }
+    for (uint32_t thread = 0; thread < s->m->threads.count; thread++)
+        if (!s->m->threads.at[thread].is_bystander) TRY(shorten_pauses(pauses, thread));
+    finding *f;
+    TRY(search_judge_time(s, &f));
+    if (f) describe(pauses, f);
+    return STATUS_OK;
+}
+
+status find_host_bound(search *s) {
+    pause_finder pauses = {.s = s};
+    status result = find(&pauses);
+    vec_free(&pauses.next_samples);
+    vec_free(&pauses.first_samples);
+    map_free(&pauses.idle_us_by_call);
+    return result;
+}

@@ -1,0 +1,80 @@
+// host_sync: the host waits for a result on a hot path, when it could be preparing more work.
+// The fix lets those calls return at once.
+#include "analysis/findings/search.h"
+#include "base/numbers.h"
+#include "base/units.h"
+
+typedef struct {
+    const char *cause, *title;
+    const char *functions[5]; // on the stack
+    advice_table advice;
+} sync_cause;
+
+// The first whose functions are on the stack applies.
+static const sync_cause causes[] = {
+    {"data_dependent_shape",
+     "An operation whose size depends on the data waits for the GPU",
+     {"nonzero", "masked_select", "_unique", "repeat_interleave"},
+     {"The size of the result has to reach the host. Keep the shape fixed instead.",
+      [FRAMEWORK_PYTORCH] =
+          "A boolean mask, nonzero() or unique() sends its count to the host. Keep "
+          "the shape fixed with torch.where(mask, a, b) or masked_fill.",
+      [FRAMEWORK_CUPY] = "A boolean mask or nonzero() sends its count to the host. Keep the shape "
+                         "fixed with cupy.where(mask, a, b)."}},
+    {"value_read",
+     "Reading a value makes the host wait for the GPU",
+     {"_local_scalar_dense", "is_nonzero"},
+     {".item(), float() and `if tensor` all wait. Keep the value on the GPU as a tensor, and read "
+      "it "
+      "after the loop or every N steps."}},
+    {"explicit_sync",
+     "The host waits for the GPU instead of working ahead",
+     {"synchronize"},
+     {"Take the sync out of the loop. Work on one stream already runs in order."}},
+    {"blocking_call",
+     "The host waits for the GPU instead of working ahead",
+     {NULL},
+     {"Wait once after the loop, or for the round before this one: copy results to pinned memory "
+      "with cudaMemcpyAsync, and order streams with cudaStreamWaitEvent.",
+      [FRAMEWORK_PYTORCH] =
+          "Copies between host and GPU wait, as do tensors made from Python numbers "
+          "or lists. Keep the data on the GPU, or pin it and pass non_blocking=True.",
+      [FRAMEWORK_CUPY] = "float(), .get() and `if array` all wait. Keep the values on the GPU, and "
+                         "read them after the loop.",
+      [FRAMEWORK_NUMBA] = "copy_to_host() and passing NumPy arrays to a kernel wait. Keep device "
+                          "arrays through the loop, and copy back after it.",
+      [FRAMEWORK_JAX] = "float(), print() and block_until_ready() all wait. Keep the values as JAX "
+                        "arrays, and read them after the loop or every N steps.",
+      [FRAMEWORK_THRUST] = "Thrust waits after each call. Use thrust::cuda::par_nosync, or CUB, "
+                           "which leaves its results on the GPU."}},
+};
+
+static void describe(const search *s, finding *f) {
+    const sync_cause *cause = causes;
+    while (cause->functions[0] && !stack_has_function(s->p, s->top.stack, cause->functions))
+        cause++;
+    f->cause = cause->cause;
+    f->assumption = "the host's next work does not depend on the result";
+    SET_TEXT(f->title, "%s", cause->title);
+    SET_TEXT(f->detail, "%s, %s, waited %s%s. The GPU then ran dry while the host caught up.",
+             search_top_call_name(s), times_text(f->count).text, duration_text(f->blocked_ns).text,
+             search_awaited_phrase(s, f).text);
+    search_advise(s, f, cause->advice);
+}
+
+status find_host_sync(search *s) {
+    model *m = s->m;
+    for (uint32_t i = 1; i < m->calls.count; i++) {
+        model_call *call = &m->calls.at[i];
+        if (!call->wait || !search_is_hot(s, i)) continue;
+        const call_row *row = &s->p->calls.at[i];
+        if (!call_is_sync(row) && row->kind != CALL_COPY) continue;
+        search_blame_blocked(s, i);
+        call->wait = WAIT_NONE;
+        model_shorten(call, call->effect ? m->launch_ns : 0);
+    }
+    finding *f;
+    TRY(search_judge_time(s, &f));
+    if (f) describe(s, f);
+    return STATUS_OK;
+}

@@ -1,0 +1,207 @@
+// Tallies blame by site, and turns it into findings.
+#include "analysis/findings/search.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#include "base/numbers.h"
+
+enum { HOT_ROUNDS = 3, WORTHWHILE_PERCENT = 2, MINOR_SITE_PERCENT = 2 };
+
+#define WORTHWHILE_NS MILLISECOND_NS
+
+typedef struct {
+    uint32_t rounds, steady_calls;
+    uint32_t last_launch; // before its last call
+} repetition;
+
+typedef struct {
+    map numbers; // by site and name, plus 1
+    VEC(repetition) all;
+    VEC(uint32_t) of_call;
+} repetitions;
+
+static status count_rounds(search *s, repetitions *r) {
+    const profile *p = s->p;
+    interval steady = s->a->steps.steady;
+    uint32_t last_launch = 1;
+    TRY(vec_resize(&r->of_call, p->calls.count));
+    EACH_ROW(call, &p->calls) {
+        uint32_t number = ROW_NUMBER(&p->calls, call);
+        if (intervals_contain(&s->a->window, call->start_ns)) s->marks.at[number] = MARK_IN_WINDOW;
+        uint32_t site = search_site_of(s, number)->site;
+        uint64_t key = site ? map_key(site, call->name) : ~map_key(call->stack, call->name);
+        uint32_t group = map_get(&r->numbers, key);
+        if (!group) {
+            TRY(vec_resize(&r->all, r->all.count + 1));
+            TRY(map_put(&r->numbers, key, group = (uint32_t)r->all.count));
+        }
+        repetition *seen = &r->all.at[r->of_call.at[number] = group - 1];
+        seen->rounds += seen->last_launch != last_launch;
+        seen->last_launch = last_launch;
+        seen->steady_calls += call->start_ns >= steady.start_ns && call->start_ns < steady.end_ns;
+        if (call->kind == CALL_LAUNCH || call->kind == CALL_GRAPH_LAUNCH) last_launch = number + 1;
+    }
+    size_t steps = s->a->steps.starts.count;
+    for (size_t i = 1; i < p->calls.count; i++) {
+        const repetition *seen = &r->all.at[r->of_call.at[i]];
+        // A program of copies alone has steps but no launches.
+        if (seen->rounds >= HOT_ROUNDS ||
+            (last_launch == 1 && steps && seen->steady_calls >= steps / 2))
+            s->marks.at[i] |= MARK_HOT;
+    }
+    return STATUS_OK;
+}
+
+status search_init(search *s, analysis *a) {
+    *s = (search){.a = a, .p = a->p, .m = &s->replay.model};
+    TRY(vec_resize(&s->marks, a->p->calls.count));
+    TRY(vec_resize(&s->sites, a->sites.frames.count));
+    TRY(vec_resize(&s->awaited, a->p->kernels.count));
+    repetitions r = {0};
+    status result = count_rounds(s, &r);
+    map_free(&r.numbers);
+    vec_free(&r.all);
+    vec_free(&r.of_call);
+    TRY(result);
+    return replay_init(&s->replay, a->p, &a->waits, &a->window, a->steps.steady);
+}
+
+void search_free(search *s) {
+    replay_free(&s->replay);
+    vec_free(&s->marks);
+    vec_free(&s->sites);
+    vec_free(&s->awaited);
+}
+
+void search_begin(search *s, const char *kind) {
+    s->draft = (finding){.kind = kind,
+                         .cause = kind,
+                         .saving_ns = NOT_MEASURED,
+                         .step_saving_ns = NOT_MEASURED,
+                         .saving_bytes = NOT_MEASURED,
+                         .batch_size = NOT_MEASURED};
+    s->top = (blamed_site){0};
+    memset(s->sites.at, 0, s->sites.count * sizeof *s->sites.at);
+    memset(s->awaited.at, 0, s->awaited.count * sizeof *s->awaited.at);
+}
+
+void search_charge(search *s, uint32_t stack, uint32_t call, int64_t cost_ns, int64_t size_bytes) {
+    const stack_site *place = &s->a->sites.of_stack.at[stack];
+    blamed_site *site = &s->sites.at[place->site];
+    site->totals.site = place->site;
+    site->totals.count++;
+    site->totals.cost_ns += cost_ns;
+    site->totals.size_bytes += size_bytes;
+    if (site->call && cost_ns <= site->costliest_ns) return;
+    site->costliest_ns = cost_ns;
+    site->call = call;
+    site->stack = stack;
+    site->totals.library = place->library;
+}
+
+static void count_occurrence(search *s, uint32_t call, int64_t cost_ns, int64_t size_bytes) {
+    const call_row *row = &s->p->calls.at[call];
+    uint32_t path = s->a->paths.of_range.at[row->range];
+    s->draft.path = s->draft.count++ ? paths_common(&s->a->paths, s->draft.path, path) : path;
+    search_charge(s, row->stack, call, cost_ns, size_bytes);
+}
+
+void search_blame(search *s, uint32_t call, int64_t cost_ns) {
+    count_occurrence(s, call, cost_ns, 0);
+}
+
+void search_blame_block(search *s, const block_row *block) {
+    count_occurrence(s, block->call, 0, block->size_bytes);
+}
+
+// The kernel that took longest while a call waited.
+static uint32_t awaited_kernel(const search *s, uint32_t call) {
+    enum { JOBS_SEARCHED = 32 };
+    const wait_table *waits = &s->a->waits;
+    const work_row *longest = s->p->work.at;
+    size_t i =
+        waits_jobs_ended(waits, waits->of_call.at[waits->of_call.at[call].awaited].job_end_ns);
+    for (size_t n = 0; i-- > 0 && n < JOBS_SEARCHED; n++) {
+        if (waits->job_ends.at[i].end_ns <= s->p->calls.at[call].start_ns) break;
+        const work_row *work = search_work_of(s, waits->job_ends.at[i].call);
+        if (work->kernel && work->end_ns - work->start_ns >= longest->end_ns - longest->start_ns)
+            longest = work;
+    }
+    return longest->kernel;
+}
+
+void search_blame_blocked(search *s, uint32_t call) {
+    const call_row *row = &s->p->calls.at[call];
+    const call_timing *timing = &s->a->waits.of_call.at[call];
+    search_blame(s, call, row->end_ns - row->start_ns);
+    s->draft.blocked_ns += row->end_ns - row->start_ns;
+    if (timing->awaited)
+        s->awaited.at[awaited_kernel(s, call)] += timing->released_ns - row->start_ns;
+}
+
+static int64_t weight_of(const blamed_site *site) {
+    return site->totals.cost_ns + site->totals.size_bytes;
+}
+
+static void rank_sites(search *s, finding *f) {
+    while (f->site_count < FINDING_MAX_SITES) {
+        blamed_site *best = NULL;
+        for (blamed_site *site = s->sites.at; site < s->sites.at + s->sites.count; site++)
+            if (site->totals.count && (!best || weight_of(site) > weight_of(best))) best = site;
+        if (!best || weight_of(best) < weight_of(&s->top) / 100 * MINOR_SITE_PERCENT) return;
+        if (!s->top.totals.count) s->top = *best;
+        f->sites[f->site_count++] = best->totals;
+        best->totals.count = 0;
+    }
+}
+
+status search_keep(search *s, finding **found) {
+    rank_sites(s, &s->draft);
+    int64_t longest_ns = 0;
+    for (uint32_t kernel = 1; kernel < s->awaited.count; kernel++) {
+        if (s->awaited.at[kernel] <= longest_ns) continue;
+        longest_ns = s->awaited.at[kernel];
+        s->draft.waited_for = kernel;
+    }
+    TRY(vec_push(&s->a->findings, s->draft));
+    *found = &vec_last(&s->a->findings);
+    return STATUS_OK;
+}
+
+status search_judge_time(search *s, finding **found) {
+    *found = NULL;
+    if (!s->draft.count) return STATUS_OK;
+    int64_t window_ns = s->replay.window_ns, steady_ns = s->replay.steady_ns;
+    TRY(replay_run(&s->replay));
+    int64_t saving_ns = window_ns - s->replay.window_ns;
+    int64_t steady_saving_ns = min64(steady_ns - s->replay.steady_ns, saving_ns);
+    bool in_steady_state = steady_saving_ns > s->unrecorded_steady_ns / 100 * WORTHWHILE_PERCENT;
+    if (saving_ns < WORTHWHILE_NS ||
+        (!in_steady_state && saving_ns < s->a->unrecorded_ns / 100 * WORTHWHILE_PERCENT))
+        return STATUS_OK;
+    s->draft.saving_ns = saving_ns;
+    size_t steps = s->a->steps.starts.count;
+    if (steps) s->draft.step_saving_ns = in_steady_state ? steady_saving_ns / (int64_t)steps : 0;
+    return search_keep(s, found);
+}
+
+void search_advise(const search *s, finding *f, const advice_table advice) {
+    framework used = search_framework(s);
+    const char *text = advice[used];
+    if (!text && used != FRAMEWORK_THRUST && used != FRAMEWORK_RAPIDS)
+        text = advice[FRAMEWORK_PYTHON];
+    SET_TEXT(f->advice, "%s", text ? text : advice[FRAMEWORK_NONE]);
+}
+
+const char *search_top_call_name(const search *s) {
+    return sites_call_name(&s->a->sites, s->p, &s->p->calls.at[s->top.call]);
+}
+
+awaited_phrase search_awaited_phrase(const search *s, const finding *f) {
+    awaited_phrase out = {" for the GPU"};
+    if (f->waited_for)
+        SET_TEXT(out.text, " for `%.80s`",
+                 profile_text(s->p, s->p->kernels.at[f->waited_for].short_name));
+    return out;
+}

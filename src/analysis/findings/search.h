@@ -1,0 +1,104 @@
+// What the kinds of finding share. Each one edits the model to apply its fix, blames the calls that
+// it changed, asks what that saved, and puts it into words.
+#pragma once
+
+#include <stdio.h>
+
+#include "analysis/analysis.h"
+#include "analysis/replay/replay.h"
+
+typedef struct {
+    finding_site totals;
+    uint32_t call, stack; // the costliest
+    int64_t costliest_ns;
+} blamed_site;
+
+typedef struct {
+    analysis *a;
+    const profile *p;
+    replay replay;
+    model *m;
+    int64_t unrecorded_steady_ns;
+    VEC(uint8_t) marks; // by call
+
+    // The finding under way.
+    finding draft;
+    VEC(blamed_site) sites; // by site
+    VEC(int64_t) awaited;   // by kernel: the time that blamed calls waited for it
+    blamed_site top;        // once it is judged
+} search;
+
+enum { MARK_IN_WINDOW = 1, MARK_HOT = 2 };
+
+status search_init(search *s, analysis *a);
+void search_free(search *s);
+void search_begin(search *s, const char *kind);
+
+static inline bool search_covers(const search *s, uint32_t call) {
+    return s->marks.at[call] & MARK_IN_WINDOW;
+}
+
+// Whether a call is in the window and on a hot path: its line comes round again and again, with
+// kernels launched in between. Set-up and teardown loops are not.
+static inline bool search_is_hot(const search *s, uint32_t call) {
+    return s->marks.at[call] == (MARK_IN_WINDOW | MARK_HOT);
+}
+
+static inline const stack_site *search_site_of(const search *s, uint32_t call) {
+    return &s->a->sites.of_stack.at[s->p->calls.at[call].stack];
+}
+
+// The longest work that a call started.
+static inline const work_row *search_work_of(const search *s, uint32_t call) {
+    return &s->p->work.at[s->a->waits.of_call.at[call].work];
+}
+
+// Counts one occurrence at a call, whose whole duration the host was blocked.
+void search_blame_blocked(search *s, uint32_t call);
+
+// Counts one occurrence at a call, with some other measure of its cost.
+void search_blame(search *s, uint32_t call, int64_t cost_ns);
+
+// Counts one occurrence at the call that made a block.
+void search_blame_block(search *s, const block_row *block);
+
+// Adds to a site without counting an occurrence. `call` is the nearest one.
+void search_charge(search *s, uint32_t stack, uint32_t call, int64_t cost_ns, int64_t size_bytes);
+
+// Replays the edited model. `found` is the new finding, for its words to be filled in, or NULL when
+// it saves too little to mention.
+status search_judge_time(search *s, finding **found);
+
+// Adds the draft as a finding about memory.
+status search_keep(search *s, finding **found);
+
+// The framework on the costliest stack.
+static inline framework search_framework(const search *s) {
+    return s->a->sites.of_stack.at[s->top.stack].framework;
+}
+
+// Advice for each framework. Where one has none, the first entry stands in for C and C++, and that
+// of FRAMEWORK_PYTHON, if any, for Python.
+typedef const char *advice_table[FRAMEWORK_COUNT];
+void search_advise(const search *s, finding *f, const advice_table advice);
+
+// The name of the costliest call, as the user wrote it.
+const char *search_top_call_name(const search *s);
+
+// " for `gemm`", or " for the GPU" when the blamed calls waited for no kernel.
+typedef struct {
+    char text[160];
+} awaited_phrase;
+awaited_phrase search_awaited_phrase(const search *s, const finding *f);
+
+#define SET_TEXT(field, ...) snprintf(field, sizeof(field), __VA_ARGS__)
+
+status find_allocator(search *s);
+status find_default_stream(search *s);
+status find_pageable_copy(search *s);
+status find_host_sync(search *s);
+status find_small_batch(search *s);
+status find_launch_bound(search *s);
+status find_host_bound(search *s);
+status find_leak(search *s);
+status find_out_of_memory(search *s);

@@ -1,0 +1,85 @@
+// The GPU's half of the simulation: queues that hold jobs and waits, and engines that run jobs.
+//
+// There is a queue for each stream, then one for each thread. A thread blocks by putting waits on
+// its own queue and sleeping until that is empty.
+#pragma once
+
+#include "analysis/replay/agenda.h"
+#include "analysis/replay/simulate.h"
+
+// Done when a queue has finished that many entries.
+typedef struct {
+    uint32_t queue, count;
+} ticket;
+
+typedef struct {
+    int64_t earliest_ns;
+    uint32_t job; // the call; 0 for a wait
+    ticket awaited;
+} queue_entry;
+
+typedef struct {
+    VEC(queue_entry) entries;
+    size_t head;
+    uint32_t pushed, done;
+    int64_t done_ns;                      // when it last finished an entry
+    uint32_t first_waiter, next_waiter;   // queues, plus 1
+    uint32_t legacy_seen, seen_by_legacy; // the counts that a barrier has already covered
+    uint32_t active_place;                // in its device's list, plus 1
+} queue;
+
+typedef struct {
+    double finish; // in the engine's progress
+    uint32_t queue;
+} running_job;
+
+typedef struct {
+    VEC(running_job) running;
+    double load, progress;
+    int64_t time_ns;
+} engine;
+
+typedef struct {
+    VEC(uint32_t) active; // streams with entries
+    engine engines[ENGINE_COUNT];
+} simulated_device;
+
+// Actors are numbered engines first, then streams, then threads.
+typedef struct {
+    const model *m;
+    simulated_call *times;
+    agenda agenda;
+    int64_t now_ns;
+    VEC(queue) queues;
+    VEC(simulated_device) devices;
+    VEC(uint32_t) ready; // queues that can move on at this instant
+    uint32_t first_stream_actor, first_thread_actor;
+} simulated_gpu;
+
+// Call gpu_free afterwards, whatever the result.
+status gpu_init(simulated_gpu *g, const model *m, simulated_call *times);
+void gpu_free(simulated_gpu *g);
+
+static inline uint32_t gpu_thread_queue(const simulated_gpu *g, uint32_t thread) {
+    return (uint32_t)g->m->streams.count + thread;
+}
+
+static inline ticket gpu_tail(const simulated_gpu *g, uint32_t number) {
+    return (ticket){number, g->queues.at[number].pushed};
+}
+
+static inline bool gpu_is_done(const simulated_gpu *g, ticket t) {
+    return g->queues.at[t.queue].done >= t.count;
+}
+
+status gpu_push_job(simulated_gpu *g, uint32_t call);
+status gpu_push_wait(simulated_gpu *g, uint32_t number, ticket awaited);
+
+// Makes a stream wait as the legacy default stream's barrier requires before anything is put on it.
+status gpu_push_barrier(simulated_gpu *g, uint32_t stream);
+
+// Makes a queue wait for all that a device has been given.
+status gpu_push_device_wait(simulated_gpu *g, uint32_t number, uint32_t device);
+
+// Acts for an engine or a stream. `ended` is the call whose job has just ended, or 0.
+status gpu_act(simulated_gpu *g, uint32_t actor, uint32_t *ended);

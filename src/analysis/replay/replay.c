@@ -1,0 +1,108 @@
+// Carries recorded moments over into a replay.
+#include "analysis/replay/replay.h"
+
+#include "base/numbers.h"
+#include "base/sort.h"
+
+// The first landmark at or after a moment, or one past the last.
+static landmark *landmark_from(const replay *r, int64_t time_ns) {
+    landmark *low = r->landmarks.at;
+    for (landmark *high = low + r->landmarks.count; low < high;) {
+        landmark *middle = low + (high - low) / 2;
+        if (middle->recorded_ns < time_ns)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+status replay_init(replay *r, const profile *p, const wait_table *waits, const interval_set *window,
+                   interval steady) {
+    *r = (replay){.p = p, .waits = waits, .window = window, .steady = steady};
+    for (size_t i = 0; i <= window->count; i++) {
+        interval span = i < window->count ? window->at[i] : steady;
+        TRY(vec_push(&r->landmarks, (landmark){.recorded_ns = span.start_ns}));
+        TRY(vec_push(&r->landmarks, (landmark){.recorded_ns = span.end_ns}));
+    }
+    TRY(vec_push(&r->landmarks, (landmark){.recorded_ns = INT64_MAX}));
+    TRY(vec_sort_by_key(&r->landmarks));
+    TRY(model_build(&r->model, p, waits));
+    EACH_ROW(call, &p->calls) {
+        landmark *mark = landmark_from(r, call->end_ns);
+        if (!r->model.threads.at[call->thread].is_bystander &&
+            call->end_ns >= p->calls.at[mark->last_call].end_ns)
+            mark->last_call = ROW_NUMBER(&p->calls, call);
+    }
+    for (size_t i = 1; i < r->landmarks.count; i++)
+        if (!r->landmarks.at[i].last_call)
+            r->landmarks.at[i].last_call = r->landmarks.at[i - 1].last_call;
+    return STATUS_OK;
+}
+
+// The way from the last call's return to the landmark, which shrinks with the pause that it lies
+// in.
+static int64_t rest_of_the_way_ns(const replay *r, const landmark *mark) {
+    const call_row *last = &r->p->calls.at[mark->last_call];
+    uint32_t next = r->model.calls.at[mark->last_call].next;
+    int64_t way_ns = mark->recorded_ns - last->end_ns;
+    if (!next) return way_ns;
+    int64_t pause_ns = r->p->calls.at[next].start_ns - last->end_ns;
+    const simulated_call *times = &r->times.at[next];
+    int64_t replayed_pause_ns = times->entered_ns - r->times.at[mark->last_call].returned_ns;
+    if (way_ns >= pause_ns)
+        return replayed_pause_ns + min64(way_ns - pause_ns, times->returned_ns - times->entered_ns);
+    if (r->model.calls.at[next].after) return min64(way_ns, replayed_pause_ns);
+    return (int64_t)((double)way_ns * (double)replayed_pause_ns / (double)pause_ns);
+}
+
+static void place_landmarks(replay *r) {
+    const profile *p = r->p;
+    for (size_t i = 0; i < r->landmarks.count; i++)
+        r->landmarks.at[i].host_ns = r->landmarks.at[i].gpu_ns = 0;
+    landmark *mark = r->landmarks.at;
+    for (size_t i = 0; i < r->waits->job_ends.count; i++) {
+        job_end job = r->waits->job_ends.at[i];
+        while (mark->recorded_ns < job.end_ns) mark++;
+        mark->gpu_ns = max64(mark->gpu_ns, r->times.at[job.call].job_end_ns);
+    }
+    mark = r->landmarks.at;
+    EACH_ROW(call, &p->calls) {
+        if (r->model.threads.at[call->thread].is_bystander) continue;
+        while (mark->recorded_ns < call->start_ns) mark++;
+        landmark *after = mark->recorded_ns >= call->end_ns ? mark : landmark_from(r, call->end_ns);
+        after->host_ns =
+            max64(after->host_ns, r->times.at[ROW_NUMBER(&p->calls, call)].returned_ns);
+    }
+    for (mark = r->landmarks.at + 1; mark < r->landmarks.at + r->landmarks.count; mark++) {
+        mark->host_ns = max64(mark->host_ns, mark[-1].host_ns);
+        mark->gpu_ns = max64(mark->gpu_ns, mark[-1].gpu_ns);
+    }
+}
+
+static int64_t replayed_ns(const replay *r, int64_t recorded_ns) {
+    const landmark *mark = landmark_from(r, recorded_ns);
+    return max64(mark->gpu_ns, mark->host_ns + rest_of_the_way_ns(r, mark));
+}
+
+static int64_t span_ns(const replay *r, int64_t start_ns, int64_t end_ns) {
+    return start_ns < end_ns ? max64(replayed_ns(r, end_ns) - replayed_ns(r, start_ns), 0) : 0;
+}
+
+status replay_run(replay *r) {
+    TRY(simulate(&r->model, &r->times));
+    place_landmarks(r);
+    r->window_ns = r->steady_ns = 0;
+    for (const interval *span = r->window->at; span < r->window->at + r->window->count; span++) {
+        r->window_ns += span_ns(r, span->start_ns, span->end_ns);
+        r->steady_ns += span_ns(r, max64(span->start_ns, r->steady.start_ns),
+                                min64(span->end_ns, r->steady.end_ns));
+    }
+    return STATUS_OK;
+}
+
+void replay_free(replay *r) {
+    model_free(&r->model);
+    vec_free(&r->times);
+    vec_free(&r->landmarks);
+}

@@ -1,0 +1,160 @@
+// The host's half of the simulation: threads that take their calls through the stages in model.h.
+#include "analysis/replay/simulate.h"
+
+#include "analysis/replay/gpu.h"
+#include "base/numbers.h"
+
+#define NOT_YET INT64_C(-1)
+
+typedef enum { ENTERING, HELD, NEEDING_EVENT, SUBMITTING, RETURNING } stage;
+
+typedef struct {
+    uint32_t call;
+    stage stage;
+    uint32_t next_parked; // on the same call, plus 1
+} simulated_thread;
+
+typedef struct {
+    simulated_gpu gpu;
+    VEC(simulated_thread) threads;
+    map parked;           // by call, to the first of the threads that wait for it, plus 1
+    map events;           // by the call that recorded one that is waited for, to its count plus 1
+    VEC(bool) is_awaited; // by call: its event is waited for
+} simulation;
+
+static void schedule(simulation *s, uint32_t thread, int64_t time_ns) {
+    agenda_set(&s->gpu.agenda, s->gpu.first_thread_actor + thread, time_ns);
+}
+
+static void wake_parked(simulation *s, uint32_t call) {
+    for (uint32_t link = map_take(&s->parked, call); link;
+         link = s->threads.at[link - 1].next_parked)
+        schedule(s, link - 1, s->gpu.now_ns);
+}
+
+// Holds a thread until `delay_ns` after a moment that belongs to another call.
+static status wait_until(simulation *s, uint32_t thread, uint32_t call, int64_t moment_ns,
+                         int64_t delay_ns, bool *must_wait) {
+    *must_wait = moment_ns == NOT_YET || moment_ns + delay_ns > s->gpu.now_ns;
+    if (moment_ns != NOT_YET) {
+        if (*must_wait) schedule(s, thread, moment_ns + delay_ns);
+        return STATUS_OK;
+    }
+    s->threads.at[thread].next_parked = map_get(&s->parked, call);
+    return map_put(&s->parked, call, thread + 1);
+}
+
+static ticket event_of(const simulation *s, const model_call *call) {
+    uint32_t count = map_get(&s->events, call->event);
+    return count ? (ticket){s->gpu.m->calls.at[call->event].stream, count - 1} : (ticket){0};
+}
+
+static status submit(simulation *s, uint32_t thread, uint32_t number) {
+    simulated_gpu *g = &s->gpu;
+    const model_call *call = &g->m->calls.at[number];
+    uint32_t own = gpu_thread_queue(g, thread);
+    if (call->effect || call->wait == WAIT_STREAM) TRY(gpu_push_barrier(g, call->stream));
+    if (call->wait == WAIT_STREAM) TRY(gpu_push_wait(g, own, gpu_tail(g, call->stream)));
+    if (call->wait == WAIT_EVENT) TRY(gpu_push_wait(g, own, event_of(s, call)));
+    if (call->wait == WAIT_DEVICE) TRY(gpu_push_device_wait(g, own, call->device));
+    if (call->effect == DOES_STREAM_WAIT) TRY(gpu_push_wait(g, call->stream, event_of(s, call)));
+    if (call->effect == DOES_RECORD && s->is_awaited.at[number])
+        TRY(map_put(&s->events, number, gpu_tail(g, call->stream).count + 1));
+    if (call->effect != DOES_JOB) return STATUS_OK;
+    TRY(gpu_push_job(g, number));
+    ticket needed = gpu_tail(g, call->stream);
+    if (call->wait != WAIT_OWN_WORK)
+        needed.count = needed.count > g->m->queue_depth ? needed.count - g->m->queue_depth : 0;
+    return gpu_push_wait(g, own, needed);
+}
+
+static status run_thread(simulation *s, uint32_t thread) {
+    simulated_gpu *g = &s->gpu;
+    simulated_thread *t = &s->threads.at[thread];
+    const model_call *call = &g->m->calls.at[t->call];
+    bool must_wait = false;
+    if (t->stage == ENTERING && call->after) {
+        const simulated_call *after = &g->times[call->after];
+        TRY(wait_until(s, thread, call->after,
+                       call->after_job ? after->job_end_ns : after->returned_ns, call->after_ns,
+                       &must_wait));
+        if (must_wait) return STATUS_OK;
+    }
+    if (t->stage == ENTERING) {
+        g->times[t->call].entered_ns = g->now_ns;
+        t->stage = HELD;
+    }
+    if (t->stage == HELD && call->holder) {
+        TRY(wait_until(s, thread, call->holder, g->times[call->holder].returned_ns, call->hold_ns,
+                       &must_wait));
+        if (must_wait) return STATUS_OK;
+    }
+    // An event cannot be waited for before it is recorded, so the program must have seen to that.
+    if (t->stage <= NEEDING_EVENT && call->event && g->times[call->event].returned_ns == NOT_YET) {
+        t->stage = NEEDING_EVENT;
+        return wait_until(s, thread, call->event, NOT_YET, 0, &must_wait);
+    }
+    if (t->stage != RETURNING) {
+        TRY(submit(s, thread, t->call));
+        t->stage = RETURNING;
+        if (!gpu_is_done(g, gpu_tail(g, gpu_thread_queue(g, thread)))) return STATUS_OK;
+    }
+    int64_t returned_ns = g->times[t->call].returned_ns = g->now_ns + call->own_ns;
+    wake_parked(s, t->call);
+    *t = (simulated_thread){.call = call->next};
+    if (t->call) schedule(s, thread, returned_ns + g->m->calls.at[t->call].gap_ns);
+    return STATUS_OK;
+}
+
+// Links are inferred, and could form a circle. The earliest parked call then gives its link up.
+static bool break_a_circle(simulation *s) {
+    simulated_thread *earliest = NULL;
+    for (simulated_thread *t = s->threads.at; t < s->threads.at + s->threads.count; t++)
+        if (t->call && (!earliest || t->call < earliest->call)) earliest = t;
+    if (!earliest) return false;
+    const model_call *call = &s->gpu.m->calls.at[earliest->call];
+    wake_parked(s, earliest->stage == ENTERING ? call->after
+                   : earliest->stage == HELD   ? call->holder
+                                               : call->event);
+    if (earliest->stage == ENTERING) s->gpu.times[earliest->call].entered_ns = s->gpu.now_ns;
+    earliest->stage++;
+    return true;
+}
+
+static status run(simulation *s, const model *m) {
+    TRY(vec_resize(&s->threads, m->threads.count));
+    TRY(vec_resize(&s->is_awaited, m->calls.count));
+    for (size_t i = 1; i < m->calls.count; i++) {
+        s->gpu.times[i] = (simulated_call){NOT_YET, NOT_YET, NOT_YET};
+        s->is_awaited.at[m->calls.at[i].event] = true;
+    }
+    for (uint32_t i = 0; i < m->threads.count; i++) {
+        uint32_t first = s->threads.at[i].call = m->threads.at[i].first_call;
+        if (first) schedule(s, i, m->calls.at[first].gap_ns);
+    }
+    do {
+        for (agenda_entry next; agenda_take_first(&s->gpu.agenda, &next);) {
+            s->gpu.now_ns = next.time_ns;
+            uint32_t ended = 0;
+            if (next.actor < s->gpu.first_thread_actor)
+                TRY(gpu_act(&s->gpu, next.actor, &ended));
+            else
+                TRY(run_thread(s, next.actor - s->gpu.first_thread_actor));
+            if (ended) wake_parked(s, ended);
+        }
+    } while (break_a_circle(s));
+    return STATUS_OK;
+}
+
+status simulate(const model *m, simulated_calls *times) {
+    TRY(vec_resize(times, m->calls.count));
+    simulation s = {0};
+    status result = gpu_init(&s.gpu, m, times->at);
+    if (result == STATUS_OK) result = run(&s, m);
+    gpu_free(&s.gpu);
+    vec_free(&s.threads);
+    vec_free(&s.is_awaited);
+    map_free(&s.parked);
+    map_free(&s.events);
+    return result;
+}
