@@ -10,20 +10,21 @@ import torch
 from timing import FIXED, measure_torch
 from torch import nn
 
-STEPS = 120
+STEPS = 90
 TOKENS = 8192
-VOCABULARY = 8192
+WORDS = 4096
+VOCABULARY = 100_352
 PADDING = 0
 
 torch.manual_seed(0)
 with torch.device("cuda"):
     model = nn.Sequential(
-        nn.Embedding(VOCABULARY, 4096),
-        nn.Linear(4096, 8192),
+        nn.Embedding(VOCABULARY, 256),
+        nn.Linear(256, 256),
         nn.GELU(),
-        nn.Linear(8192, VOCABULARY),
+        nn.Linear(256, VOCABULARY),
     ).bfloat16()
-text = " ".join(f"Word{index * index % 9973}," for index in range(TOKENS))
+text = " ".join(f"Word{index * index % 9973}," for index in range(WORDS))
 pages = torch.full((STEPS, TOKENS + 1), PADDING, dtype=torch.int64).pin_memory()
 
 
@@ -40,7 +41,8 @@ def score(steps: int) -> float:
         pages.numpy()[step, : len(ids)] = ids
         tokens = pages[step].to("cuda", non_blocking=True)
         inputs, targets = tokens[:-1], tokens[1:]
-        losses = nn.functional.cross_entropy(model(inputs), targets, reduction="none").double()
+        logits = model(inputs).float()
+        losses = nn.functional.cross_entropy(logits, targets, reduction="none").double()
         mask = targets != PADDING
         kept = torch.where(mask, losses, 0) if FIXED else losses[mask]  # CULPRIT mask_sync
         total += kept.sum()

@@ -8,10 +8,10 @@ import torch
 from timing import FIXED, measure_torch
 from torch import nn
 
-STEPS = 30
+STEPS = 16
 BLOCKS = 12
 WIDTH = 512
-ROWS = 10240
+ROWS = 32768
 
 
 class Block(nn.Module):

@@ -1,8 +1,7 @@
 // Finds a quantile of simulated losses for many portfolios, on four streams.
-// Thrust's sort allocates scratch memory and frees it, and cudaFree waits for every stream, so the
-// portfolios run one by one. An allocator that keeps its block lets them overlap.
-#include <thrust/execution_policy.h>
-#include <thrust/sort.h>
+// The sorting library allocates scratch memory and frees it, and cudaFree waits for every stream,
+// so the portfolios run one by one. A workspace that the caller keeps lets them overlap.
+#include <cub/device/device_radix_sort.cuh>
 
 #include "timing.h"
 
@@ -20,40 +19,25 @@ __global__ void simulate(uint32_t portfolio, uint32_t *losses) {
     losses[path] = loss;
 }
 
-// Serves one stream, whose order makes it safe to hand the same block to each sort in turn.
-class ScratchCache {
-   public:
-    using value_type = char;
+namespace sorting {
 
-    char *allocate(std::ptrdiff_t size_bytes) {
-        if (size_bytes > capacity_bytes) {
-            CHECK(cudaFree(block));
-            CHECK(cudaMalloc(&block, size_bytes));
-            capacity_bytes = size_bytes;
-        }
-        return block;
-    }
-    void deallocate(char *, size_t) {}
+// With no workspace given, it makes one for the length of the call.
+static void sort(const uint32_t *keys, uint32_t *sorted, cudaStream_t stream, void **workspace) {
+    size_t size_bytes;
+    CHECK(cub::DeviceRadixSort::SortKeys(nullptr, size_bytes, keys, sorted, PATHS));
+    void *own = nullptr, **scratch = workspace ? workspace : &own;
+    if (!*scratch) CHECK(cudaMalloc(scratch, size_bytes));
+    CHECK(cub::DeviceRadixSort::SortKeys(*scratch, size_bytes, keys, sorted, PATHS, 0, 32, stream));
+    if (own) CHECK(cudaFree(own)); // CULPRIT scratch_free
+}
 
-   private:
-    char *block = nullptr;
-    std::ptrdiff_t capacity_bytes = 0;
-};
+} // namespace sorting
 
 struct Lane {
     cudaStream_t stream;
-    uint32_t *losses;
-    ScratchCache cache;
+    uint32_t *losses, *sorted;
+    void *workspace = nullptr;
 };
-
-static void sort_losses(Lane &lane, bool fixed) {
-    uint32_t *first = lane.losses, *last = first + PATHS;
-    if (fixed) {
-        thrust::sort(thrust::cuda::par_nosync(lane.cache).on(lane.stream), first, last);
-    } else {
-        thrust::sort(thrust::cuda::par_nosync.on(lane.stream), first, last); // CULPRIT scratch_free
-    }
-}
 
 int main(int argc, char **argv) {
     bool fixed = asks_for_fix(argc, argv);
@@ -61,6 +45,7 @@ int main(int argc, char **argv) {
     for (Lane &lane : lanes) {
         CHECK(cudaStreamCreateWithFlags(&lane.stream, cudaStreamNonBlocking));
         CHECK(cudaMalloc(&lane.losses, PATHS * sizeof *lane.losses));
+        CHECK(cudaMalloc(&lane.sorted, PATHS * sizeof *lane.sorted));
     }
     uint32_t *quantiles;
     CHECK(cudaMallocHost(&quantiles, PORTFOLIOS * sizeof *quantiles));
@@ -69,8 +54,8 @@ int main(int argc, char **argv) {
         for (int portfolio = 0; portfolio < portfolios; portfolio++) {
             Lane &lane = lanes[portfolio % STREAMS];
             simulate<<<BLOCKS, THREADS, 0, lane.stream>>>(portfolio, lane.losses);
-            sort_losses(lane, fixed);
-            CHECK(cudaMemcpyAsync(&quantiles[portfolio], &lane.losses[PATHS * 99 / 100],
+            sorting::sort(lane.losses, lane.sorted, lane.stream, fixed ? &lane.workspace : nullptr);
+            CHECK(cudaMemcpyAsync(&quantiles[portfolio], &lane.sorted[PATHS * 99 / 100],
                                   sizeof *quantiles, cudaMemcpyDeviceToHost, lane.stream));
         }
         CHECK(cudaDeviceSynchronize());

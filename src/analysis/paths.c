@@ -38,23 +38,22 @@ void paths_free(path_table *table) {
 }
 
 path_name path_text(const path_table *table, const profile *p, uint32_t path) {
-    static const char cut[] = "...";
-    path_name out;
-    char *end = out.text + sizeof out.text - 1, *start = end;
-    *end = '\0';
+    const char *names[MAX_DEPTH];
+    path_name out = {""};
+    size_t count = 0, size = 0, room = sizeof out.text - sizeof ".../...";
     for (; path; path = table->paths.at[path].parent) {
         const char *name = profile_text(p, table->paths.at[path].name);
-        size_t size = strlen(name), room = (size_t)(start - out.text) - sizeof cut;
-        if (start != end && size > room) {
-            memcpy(start -= sizeof cut - 1, cut, sizeof cut - 1);
-            break;
-        }
-        if (size > room) size = room;
-        memcpy(start -= size, name, size);
-        if (!table->paths.at[path].parent || size == room) break;
-        *--start = '/';
+        size += strlen(name) + 1;
+        if (count && size > room) break;
+        names[count++] = name;
     }
-    memmove(out.text, start, (size_t)(end - start) + 1);
+    for (char *end = stpcpy(out.text, path ? ".../" : ""); count-- > 0;) {
+        size_t kept = strnlen(names[count], room);
+        while (kept && (names[count][kept] & 0xC0) == 0x80) kept--;
+        end = stpcpy(mempcpy(end, names[count], kept), names[count][kept] ? "..."
+                                                       : count            ? "/"
+                                                                          : "");
+    }
     return out;
 }
 

@@ -14,13 +14,13 @@ typedef struct {
 } path_table;
 
 typedef struct {
-    char text[1024];
+    char text[8192];
 } path_name;
 
 status paths_build(path_table *table, const profile *p);
 void paths_free(path_table *table);
 
-// A path that does not fit loses its outer names to "...".
+// A path that does not fit loses its outer names to "...", and a name its end.
 path_name path_text(const path_table *table, const profile *p, uint32_t path);
 
 // The innermost path that holds both.

@@ -66,6 +66,13 @@ static int merit_of(const frame_row *frame, frame_facts facts) {
     return frame->is_python && facts.framework == FRAMEWORK_NONE;
 }
 
+// A line of Python says more than the C++ below it, and a package more than the standard library's
+// queues and locks.
+static int library_merit(const profile *p, const frame_row *frame) {
+    if (!frame->is_python) return frame->function != 0;
+    return strstr(profile_text(p, frame->file), "-packages/") ? 3 : 2;
+}
+
 // Finds the site's place in `chain`, which runs outwards. `count` when there is none.
 static size_t choose_site(const site_builder *b, const uint32_t *chain, size_t count, size_t from) {
     size_t best = count;
@@ -102,9 +109,8 @@ static status reduce(site_builder *b, uint32_t stack) {
         if (facts.origin != ORIGIN_LIBRARY) continue;
         // The outermost is the one that the user chose; it may sit on another.
         if (facts.framework) out->framework = facts.framework;
-        // A line of Python says more than the C++ below it.
-        bool better = !out->library || (frame->is_python && !p->frames.at[out->library].is_python);
-        if (better && *function) out->library = chain[i];
+        if (library_merit(p, frame) > library_merit(p, &p->frames.at[out->library]))
+            out->library = chain[i];
     }
     if (own == count) return STATUS_OK;
     if (!out->framework && p->frames.at[chain[own]].is_python) out->framework = FRAMEWORK_PYTHON;

@@ -5,10 +5,11 @@
 #include "analysis/waits.h"
 
 typedef struct {
-    VEC(uint32_t) starts; // the call that begins each steady step; empty when nothing repeats
-    interval steady;      // all of those steps; else from the first GPU work to the last
-    int64_t step_ns;      // the mean
-    int64_t compile_ns;   // in the whole window: loading, linking and compiling code
+    VEC(uint32_t) starts;  // the call that begins each steady step; empty when nothing repeats
+    interval steady;       // all of those steps; else from the first GPU work to the last
+    int64_t step_ns;       // the mean
+    int64_t unrecorded_ns; // the steady state without the recorder's cost, from the replay
+    int64_t compile_ns;    // in the whole window: loading, linking and compiling code
 } step_table;
 
 status steps_find(step_table *steps, const profile *p, const wait_table *waits,

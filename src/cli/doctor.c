@@ -4,6 +4,7 @@
 
 #include "base/libzstd.h"
 #include "base/numbers.h"
+#include "base/subprocess.h"
 #include "base/terminal.h"
 #include "cli/command.h"
 #include "cli/recorder_path.h"
@@ -38,6 +39,33 @@ static status probe_line_tool(char *found, size_t size) {
     return FAIL(STATUS_UNAVAILABLE, "C and C++ sites will have no lines; install binutils");
 }
 
+// Only a check: the recorder reads whichever interpreter the program itself runs in.
+static status probe_python(char *found, size_t size) {
+    static char script[] =
+        "import sys, sysconfig\n"
+        "odd = sysconfig.get_config_var('Py_GIL_DISABLED') or "
+        "sysconfig.get_config_var('Py_DEBUG')\n"
+        "known = sys.implementation.name == 'cpython' and (3, 10) <= sys.version_info[:2] <= (3, "
+        "14)\n"
+        "print('+' if known and not odd else '-', sys.version.split()[0], end='')";
+    char path[PATH_MAX];
+    if (!find_program("python3", path, sizeof path) && !find_program("python", path, sizeof path))
+        return FAIL(STATUS_UNAVAILABLE, "none on PATH; only Python programs need one");
+    subprocess_output answer = {0};
+    status result = subprocess_filter((char *[]){path, "-I", "-c", script, NULL}, environ, "", 0,
+                                      10 * SECOND_NS, &answer);
+    if (result != STATUS_OK || answer.count < 3)
+        result = FAIL(STATUS_UNAVAILABLE, "%s does not run; check that installation", path);
+    else if (answer.at[0] != '+')
+        result = FAIL(STATUS_UNAVAILABLE,
+                      "%s is %s, whose lines are not recorded; use a standard CPython 3.10 to 3.14",
+                      path, answer.at + 2);
+    else
+        snprintf(found, size, "%.2000s (%.100s)", path, answer.at + 2);
+    vec_free(&answer);
+    return result;
+}
+
 static const struct {
     const char *name;
     status (*probe)(char *found, size_t size);
@@ -46,6 +74,7 @@ static const struct {
     {"driver", probe_driver, true},   {"GPU", probe_gpus, true},
     {"CUPTI", probe_cupti, true},     {"recorder", probe_recorder, true},
     {"libzstd", probe_libzstd, true}, {"addr2line", probe_line_tool, false},
+    {"Python", probe_python, false},
 };
 
 static int run(const arguments *a) {

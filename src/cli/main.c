@@ -6,10 +6,7 @@
 #include "cli/command.h"
 
 static const command *const commands[] = {
-    &run_command,
-    &report_command,
-    &memory_command,
-    &doctor_command,
+    &run_command, &report_command, &memory_command, &diff_command, &doctor_command,
 };
 
 static int print_help(void) {

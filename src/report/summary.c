@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/terminal.h"
+#include "base/text.h"
 #include "base/units.h"
 #include "report/phrases.h"
 #include "report/text.h"
@@ -48,8 +49,9 @@ static void print_use(FILE *out, const analysis *a, interval span) {
     double busy = (double)busy_ns / (double)span_ns / (double)used;
     double fill = compute_ns > 0 ? fmin(1, filled_ns / compute_ns) : 1;
     fprintf(out, " GPU busy %s of the time", percent_text(busy).text);
-    if (fill < 0.5)
-        fprintf(out, ", %sonly %s full", busy > 0.5 ? "but " : "and ", percent_text(fill).text);
+    if (fill < 0.4)
+        fprintf(out, ", %s %s%s full", busy > 0.5 ? "but" : "and", fill < 0.0005 ? "" : "only ",
+                percent_text(fill).text);
     fputc('.', out);
 }
 
@@ -91,9 +93,18 @@ static void print_verdict(FILE *out, const analysis *a) {
 
 static void print_title(FILE *out, const analysis *a, const finding *f, size_t number) {
     char saving[128] = "";
-    if (f->saving_ns > 0)
-        snprintf(saving, sizeof saving, "saves about %s (%s)", duration_text(f->saving_ns).text,
-                 percent_text((double)f->saving_ns / (double)max64(a->unrecorded_ns, 1)).text);
+    // Start-up is paid once and steps for as long as the job runs, so the share is of a step.
+    int64_t steps = (int64_t)a->steps.starts.count;
+    if (f->step_saving_ns > 0)
+        snprintf(saving, sizeof saving, "saves about %s (%s a step)",
+                 duration_text(f->saving_ns).text,
+                 percent_text((double)(f->step_saving_ns * steps) /
+                              (double)max64(a->steps.unrecorded_ns, 1))
+                     .text);
+    else if (f->saving_ns > 0)
+        snprintf(saving, sizeof saving, "saves about %s (%s%s)", duration_text(f->saving_ns).text,
+                 percent_text((double)f->saving_ns / (double)max64(a->unrecorded_ns, 1)).text,
+                 steps ? ", not in the steps" : "");
     else if (f->saving_bytes > 0)
         snprintf(saving, sizeof saving, "saves about %s", size_text(f->saving_bytes).text);
     terminal_bold(out, true);
@@ -102,6 +113,15 @@ static void print_title(FILE *out, const analysis *a, const finding *f, size_t n
         fprintf(out, "%*s", (int)max64(COLUMNS - columns, (int64_t)strlen(saving) + 2), saving);
     terminal_bold(out, false);
     fputc('\n', out);
+}
+
+// Only a frame of Python: the innards of a C++ library mean little to its user.
+static void print_library_frame(FILE *out, const profile *p, const frame_row *frame) {
+    if (!frame->is_python) return;
+    const char *file = profile_text(p, frame->file), *package = strstr(file, "-packages/");
+    terminal_printf(out, "     through %s:%u in %s\n",
+                    package ? package + strlen("-packages/") : file_name_of(file), frame->line,
+                    shortened(profile_text(p, frame->function), 60).text);
 }
 
 static void print_finding(FILE *out, const analysis *a, const finding *f, size_t number) {
@@ -116,9 +136,7 @@ static void print_finding(FILE *out, const analysis *a, const finding *f, size_t
             terminal_printf(out, ":  %s",
                             shortened(text, (size_t)max64(COLUMNS - 3 - columns, 30)).text);
         fputc('\n', out);
-        // With a line of C++ at hand, the innards of the library add nothing.
-        if (site->library && !i && (p->frames.at[site->library].line || !*text))
-            terminal_printf(out, "     through %s\n", frame_place(p, site->library).text);
+        if (!i) print_library_frame(out, p, &p->frames.at[site->library]);
     }
     print_wrapped(out, 3, f->detail);
     print_wrapped(out, 3, f->advice);

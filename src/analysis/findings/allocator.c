@@ -93,6 +93,7 @@ typedef struct {
     int64_t cached_bytes[MEMORY_KIND_COUNT];
     cause last_free; // what an allocation that follows it is owed to
     bool reused;     // the last allocation, for the calls that map it
+    const call_row *a_free;
     int64_t costs_ns[CAUSE_COUNT];
     int64_t frees, allocations, waited_ns, held_calls;
 } pooler;
@@ -126,6 +127,7 @@ static void pool_call(pooler *o, uint32_t number, cause why) {
     o->costs_ns[why] += call->end_ns - call->start_ns;
     o->waited_ns += o->s->a->waits.of_call.at[number].released_ns - call->start_ns;
     o->frees += call->kind == CALL_FREE;
+    if (call->kind == CALL_FREE) o->a_free = call;
     o->allocations += call->kind == CALL_ALLOCATE;
     pooled->wait = WAIT_NONE;
     pooled->holder = 0;
@@ -209,9 +211,9 @@ static void describe(const pooler *o, finding *f) {
     if (main == RELEASE_THRESHOLD)
         SET_TEXT(f->detail, "Unmapping the pool's memory and mapping it again, %s, took %s.",
                  times_text(o->allocations).text, duration_text(f->blocked_ns).text);
-    else if (10 * o->waited_ns > f->blocked_ns)
+    else if (o->a_free && 4 * o->waited_ns > f->blocked_ns)
         SET_TEXT(f->detail, "%s, %s, waited %s%s. Allocating and freeing took another %s.%s",
-                 search_top_call_name(o->s), times_text(o->frees).text,
+                 sites_call_name(&o->s->a->sites, o->s->p, o->a_free), times_text(o->frees).text,
                  duration_text(o->waited_ns).text, search_awaited_phrase(o->s, f).text,
                  duration_text(f->blocked_ns - o->waited_ns).text, held);
     else

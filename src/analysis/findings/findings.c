@@ -35,7 +35,7 @@ static status search_all(search *s, analysis *a) {
     model_remove_recorder(s->m, a->p);
     TRY(replay_run(&s->replay));
     a->unrecorded_ns = s->replay.window_ns;
-    s->unrecorded_steady_ns = s->replay.steady_ns;
+    a->steps.unrecorded_ns = s->replay.steady_ns;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         progress_show("Replaying", (int64_t)i, COUNT_OF(kinds));
         search_begin(s, kinds[i].kind);

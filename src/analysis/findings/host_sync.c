@@ -57,15 +57,28 @@ static void describe(const search *s, finding *f) {
     f->assumption = "the host's next work does not depend on the result";
     SET_TEXT(f->title, "%s", cause->title);
     SET_TEXT(f->detail, "%s, %s, waited %s%s. The GPU then ran dry while the host caught up.",
-             search_top_call_name(s), times_text(f->count).text, duration_text(f->blocked_ns).text,
+             s->a->waits.of_call.at[s->top.call].wait ? search_top_call_name(s) : "The host",
+             times_text(f->count).text, duration_text(f->blocked_ns).text,
              search_awaited_phrase(s, f).text);
     search_advise(s, f, cause->advice);
+}
+
+// JAX sleeps until a callback wakes it, and some programs poll.
+static void remove_untraced_wait(search *s, uint32_t previous, uint32_t number) {
+    model_call *call = &s->m->calls.at[number];
+    int64_t end_ns = s->a->waits.of_call.at[call->after].job_end_ns;
+    int64_t start_ns = s->p->calls.at[previous].end_ns;
+    search_blame_pause(s, number, start_ns, end_ns);
+    call->after = call->after_job = 0;
+    call->after_ns = 0;
 }
 
 status find_host_sync(search *s) {
     model *m = s->m;
     for (uint32_t i = 1; i < m->calls.count; i++) {
         model_call *call = &m->calls.at[i];
+        if (m->calls.at[call->next].after_job && search_covers(s, call->next))
+            remove_untraced_wait(s, i, call->next);
         if (!call->wait || !search_is_hot(s, i)) continue;
         const call_row *row = &s->p->calls.at[i];
         if (!call_is_sync(row) && row->kind != CALL_COPY) continue;

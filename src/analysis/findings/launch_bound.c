@@ -25,6 +25,21 @@ static bool continues_run(const grapher *g, uint32_t number) {
            g->s->p->calls.at[number].kind != CALL_GRAPH_LAUNCH && call->own_ns <= g->dispatch_ns;
 }
 
+// Launches cost nothing while the GPU has earlier work to get on with, as the last replay shows.
+static bool starves_gpu(const grapher *g, uint32_t first, uint32_t end) {
+    const model *m = g->s->m;
+    const simulated_call *times = g->s->replay.times.at;
+    int64_t idle_ns = 0, last_end_ns = 0, host_ns = 0;
+    for (uint32_t i = first; i != end; i = m->calls.at[i].next) {
+        const model_call *call = &m->calls.at[i];
+        if (call->effect != DOES_JOB) continue;
+        if (last_end_ns) idle_ns += max64(times[i].job_end_ns - call->run_ns - last_end_ns, 0);
+        last_end_ns = max64(last_end_ns, times[i].job_end_ns);
+        host_ns = times[i].returned_ns - times[first].entered_ns;
+    }
+    return idle_ns > host_ns / 4;
+}
+
 static void put_in_graph(grapher *g, uint32_t first, uint32_t end) {
     model *m = g->s->m;
     for (uint32_t i = first; i != end; i = m->calls.at[i].next) {
@@ -51,7 +66,7 @@ static void graph_thread(grapher *g, uint32_t first) {
                    !m->calls.at[end].after;
                  end = m->calls.at[end].next)
                 jobs += m->calls.at[end].effect == DOES_JOB;
-            if (jobs >= LEAST_RUN) put_in_graph(g, first, end);
+            if (jobs >= LEAST_RUN && starves_gpu(g, first, end)) put_in_graph(g, first, end);
         }
         first = end;
     }

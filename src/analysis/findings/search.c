@@ -72,6 +72,7 @@ void search_free(search *s) {
     vec_free(&s->marks);
     vec_free(&s->sites);
     vec_free(&s->awaited);
+    map_free(&s->library_us);
 }
 
 void search_begin(search *s, const char *kind) {
@@ -82,6 +83,7 @@ void search_begin(search *s, const char *kind) {
                          .saving_bytes = NOT_MEASURED,
                          .batch_size = NOT_MEASURED};
     s->top = (blamed_site){0};
+    map_free(&s->library_us);
     memset(s->sites.at, 0, s->sites.count * sizeof *s->sites.at);
     memset(s->awaited.at, 0, s->awaited.count * sizeof *s->awaited.at);
 }
@@ -93,37 +95,44 @@ void search_charge(search *s, uint32_t stack, uint32_t call, int64_t cost_ns, in
     site->totals.count++;
     site->totals.cost_ns += cost_ns;
     site->totals.size_bytes += size_bytes;
-    if (site->call && cost_ns <= site->costliest_ns) return;
+    uint64_t key = map_key(place->site, place->library);
+    uint32_t library_us = (uint32_t)min64(
+        map_get(&s->library_us, key) + cost_ns / MICROSECOND_NS + size_bytes / MIB + 1, UINT32_MAX);
+    map_put(&s->library_us, key, library_us); // without the memory, the first frame is shown
+    if (library_us < site->library_us) return;
+    site->library_us = library_us;
+    if (site->call && site->totals.library == place->library && cost_ns <= site->costliest_ns)
+        return;
     site->costliest_ns = cost_ns;
     site->call = call;
     site->stack = stack;
     site->totals.library = place->library;
 }
 
-static void count_occurrence(search *s, uint32_t call, int64_t cost_ns, int64_t size_bytes) {
+static void count_occurrence(search *s, uint32_t stack, uint32_t call, int64_t cost_ns,
+                             int64_t size_bytes) {
     const call_row *row = &s->p->calls.at[call];
     uint32_t path = s->a->paths.of_range.at[row->range];
     s->draft.path = s->draft.count++ ? paths_common(&s->a->paths, s->draft.path, path) : path;
-    search_charge(s, row->stack, call, cost_ns, size_bytes);
+    search_charge(s, stack, call, cost_ns, size_bytes);
 }
 
 void search_blame(search *s, uint32_t call, int64_t cost_ns) {
-    count_occurrence(s, call, cost_ns, 0);
+    count_occurrence(s, s->p->calls.at[call].stack, call, cost_ns, 0);
 }
 
 void search_blame_block(search *s, const block_row *block) {
-    count_occurrence(s, block->call, 0, block->size_bytes);
+    count_occurrence(s, s->p->calls.at[block->call].stack, block->call, 0, block->size_bytes);
 }
 
-// The kernel that took longest while a call waited.
-static uint32_t awaited_kernel(const search *s, uint32_t call) {
+// The longest kernel among the last that ended in a span.
+static uint32_t longest_kernel(const search *s, int64_t start_ns, int64_t end_ns) {
     enum { JOBS_SEARCHED = 32 };
     const wait_table *waits = &s->a->waits;
     const work_row *longest = s->p->work.at;
-    size_t i =
-        waits_jobs_ended(waits, waits->of_call.at[waits->of_call.at[call].awaited].job_end_ns);
+    size_t i = waits_jobs_ended(waits, end_ns);
     for (size_t n = 0; i-- > 0 && n < JOBS_SEARCHED; n++) {
-        if (waits->job_ends.at[i].end_ns <= s->p->calls.at[call].start_ns) break;
+        if (waits->job_ends.at[i].end_ns <= start_ns) break;
         const work_row *work = search_work_of(s, waits->job_ends.at[i].call);
         if (work->kernel && work->end_ns - work->start_ns >= longest->end_ns - longest->start_ns)
             longest = work;
@@ -136,8 +145,41 @@ void search_blame_blocked(search *s, uint32_t call) {
     const call_timing *timing = &s->a->waits.of_call.at[call];
     search_blame(s, call, row->end_ns - row->start_ns);
     s->draft.blocked_ns += row->end_ns - row->start_ns;
-    if (timing->awaited)
-        s->awaited.at[awaited_kernel(s, call)] += timing->released_ns - row->start_ns;
+    if (!timing->awaited) return;
+    int64_t until_ns =
+        max64(timing->released_ns, s->a->waits.of_call.at[timing->awaited].job_end_ns);
+    s->awaited.at[longest_kernel(s, row->start_ns, until_ns)] +=
+        timing->released_ns - row->start_ns;
+}
+
+// Where Python was at a moment: on this thread, or else on one that may be waiting for it.
+static uint32_t sampled_stack(const profile *p, uint32_t thread, int64_t time_ns) {
+    enum { SAMPLES_SEARCHED = 64 };
+    size_t after = 1;
+    for (size_t high = p->samples.count; after < high;) {
+        size_t middle = after + (high - after) / 2;
+        if (p->samples.at[middle].start_ns <= time_ns)
+            after = middle + 1;
+        else
+            high = middle;
+    }
+    uint32_t stack = 0;
+    for (size_t i = after - 1; i > 0 && after - i <= SAMPLES_SEARCHED; i--) {
+        const sample_row *sample = &p->samples.at[i];
+        if (sample->end_ns < time_ns) continue;
+        if (sample->thread == thread) return sample->stack;
+        if (p->threads.at[sample->thread].process == p->threads.at[thread].process)
+            stack = sample->stack;
+    }
+    return stack;
+}
+
+void search_blame_pause(search *s, uint32_t call, int64_t start_ns, int64_t end_ns) {
+    const call_row *row = &s->p->calls.at[call];
+    uint32_t stack = sampled_stack(s->p, row->thread, start_ns + (end_ns - start_ns) / 2);
+    count_occurrence(s, stack ? stack : row->stack, call, end_ns - start_ns, 0);
+    s->draft.blocked_ns += end_ns - start_ns;
+    s->awaited.at[longest_kernel(s, start_ns, end_ns)] += end_ns - start_ns;
 }
 
 static int64_t weight_of(const blamed_site *site) {
@@ -151,7 +193,7 @@ static void rank_sites(search *s, finding *f) {
             if (site->totals.count && (!best || weight_of(site) > weight_of(best))) best = site;
         if (!best || weight_of(best) < weight_of(&s->top) / 100 * MINOR_SITE_PERCENT) return;
         if (!s->top.totals.count) s->top = *best;
-        f->sites[f->site_count++] = best->totals;
+        if (best->totals.site || !f->site_count) f->sites[f->site_count++] = best->totals;
         best->totals.count = 0;
     }
 }
@@ -176,7 +218,7 @@ status search_judge_time(search *s, finding **found) {
     TRY(replay_run(&s->replay));
     int64_t saving_ns = window_ns - s->replay.window_ns;
     int64_t steady_saving_ns = min64(steady_ns - s->replay.steady_ns, saving_ns);
-    bool in_steady_state = steady_saving_ns > s->unrecorded_steady_ns / 100 * WORTHWHILE_PERCENT;
+    bool in_steady_state = steady_saving_ns > s->a->steps.unrecorded_ns / 100 * WORTHWHILE_PERCENT;
     if (saving_ns < WORTHWHILE_NS ||
         (!in_steady_state && saving_ns < s->a->unrecorded_ns / 100 * WORTHWHILE_PERCENT))
         return STATUS_OK;

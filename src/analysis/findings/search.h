@@ -11,6 +11,7 @@ typedef struct {
     finding_site totals;
     uint32_t call, stack; // the costliest
     int64_t costliest_ns;
+    uint32_t library_us; // the cost of totals.library
 } blamed_site;
 
 typedef struct {
@@ -18,12 +19,13 @@ typedef struct {
     const profile *p;
     replay replay;
     model *m;
-    int64_t unrecorded_steady_ns;
+
     VEC(uint8_t) marks; // by call
 
     // The finding under way.
     finding draft;
     VEC(blamed_site) sites; // by site
+    map library_us;         // by site and library frame
     VEC(int64_t) awaited;   // by kernel: the time that blamed calls waited for it
     blamed_site top;        // once it is judged
 } search;
@@ -61,6 +63,9 @@ void search_blame(search *s, uint32_t call, int64_t cost_ns);
 
 // Counts one occurrence at the call that made a block.
 void search_blame_block(search *s, const block_row *block);
+
+// Counts one occurrence of a wait that made no call, in the pause before `call`.
+void search_blame_pause(search *s, uint32_t call, int64_t start_ns, int64_t end_ns);
 
 // Adds to a site without counting an occurrence. `call` is the nearest one.
 void search_charge(search *s, uint32_t stack, uint32_t call, int64_t cost_ns, int64_t size_bytes);

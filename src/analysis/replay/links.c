@@ -42,6 +42,7 @@ typedef struct {
     VEC(pause_site) sites;
     VEC(thread_pause) pauses;
     VEC(uint32_t) last_calls; // by process
+    uint32_t last_callback;   // the latest call that asked the GPU to call the host
 } linker;
 
 static void jitter_add(jitter *j, int64_t value_ns) {
@@ -121,6 +122,8 @@ static status note_pause(linker *l, uint32_t number) {
                           map_get(&l->sites_by_key, key) - 1,
                           {slept ? last_call_in_pause(l, number, call->start_ns - gap_ns) : 0,
                            last_job_in_pause(l, call, call->start_ns - gap_ns)}};
+    // The GPU can wake a sleeper only through a callback that was queued behind the job.
+    if (slept && found.causes[BY_GPU] > l->last_callback) found.causes[BY_GPU] = 0;
     pause_site *site = &l->sites.at[found.site];
     site->pauses++;
     for (int cause = 0; cause < CAUSES; cause++) {
@@ -151,13 +154,8 @@ static bool is_cause(const pause_site *site, int cause) {
 static void link_pause(linker *l, const thread_pause *paused) {
     const pause_site *site = &l->sites.at[paused->site];
     model_call *call = &l->m->calls.at[paused->call];
-    int cause = paused->causes[BY_THREAD] && is_cause(site, BY_THREAD) ? BY_THREAD : BY_GPU;
-    bool by_gpu = paused->causes[BY_GPU] && is_cause(site, BY_GPU);
-    // The later of the two is the one that let the thread go.
-    if (by_gpu && cause == BY_THREAD &&
-        delay_after(l, paused, BY_GPU) < delay_after(l, paused, cause))
-        cause = BY_GPU;
-    if (cause == BY_GPU && !by_gpu) return;
+    int cause = paused->causes[BY_GPU] && is_cause(site, BY_GPU) ? BY_GPU : BY_THREAD;
+    if (!paused->causes[cause] || !is_cause(site, cause)) return;
     int64_t asleep_ns = l->p->calls.at[paused->call].asleep_us * MICROSECOND_NS;
     call->after = paused->causes[cause];
     call->after_job = cause == BY_GPU;
@@ -195,6 +193,7 @@ static status link_all(linker *l) {
             link_first_call(l, number);
         else if (l->m->calls.at[number].gap_ns >= PAUSE_NS)
             TRY(note_pause(l, number));
+        if (call->kind == CALL_STREAM_OTHER) l->last_callback = number;
         if (!l->m->threads.at[call->thread].is_bystander)
             l->last_calls.at[process_of(p, call)] = number;
     }

@@ -28,6 +28,7 @@ status replay_init(replay *r, const profile *p, const wait_table *waits, const i
     TRY(vec_push(&r->landmarks, (landmark){.recorded_ns = INT64_MAX}));
     TRY(vec_sort_by_key(&r->landmarks));
     TRY(model_build(&r->model, p, waits));
+    TRY(power_init(&r->power, &r->model, p, waits, steady));
     EACH_ROW(call, &p->calls) {
         landmark *mark = landmark_from(r, call->end_ns);
         if (!r->model.threads.at[call->thread].is_bystander &&
@@ -89,7 +90,7 @@ static int64_t span_ns(const replay *r, int64_t start_ns, int64_t end_ns) {
     return start_ns < end_ns ? max64(replayed_ns(r, end_ns) - replayed_ns(r, start_ns), 0) : 0;
 }
 
-status replay_run(replay *r) {
+static status run_once(replay *r) {
     TRY(simulate(&r->model, &r->times));
     place_landmarks(r);
     r->window_ns = r->steady_ns = 0;
@@ -101,7 +102,15 @@ status replay_run(replay *r) {
     return STATUS_OK;
 }
 
+status replay_run(replay *r) {
+    TRY(run_once(r));
+    return power_settle(&r->power, &r->model, span_ns(r, r->steady.start_ns, r->steady.end_ns))
+               ? run_once(r)
+               : STATUS_OK;
+}
+
 void replay_free(replay *r) {
+    power_free(&r->power);
     model_free(&r->model);
     vec_free(&r->times);
     vec_free(&r->landmarks);

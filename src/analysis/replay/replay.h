@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/intervals.h"
+#include "analysis/replay/power.h"
 #include "analysis/replay/simulate.h"
 
 // A recorded moment that bounds a span. In a replay it comes when everything that had finished by
@@ -18,6 +19,7 @@ typedef struct {
     const interval_set *window;
     interval steady;
     model model;
+    power_model power;
     simulated_calls times;
     VEC(landmark) landmarks;
     int64_t window_ns, steady_ns; // in the last replay
