@@ -136,6 +136,8 @@ static void print_finding(FILE *out, const analysis *a, const finding *f, size_t
             terminal_printf(out, ":  %s",
                             shortened(text, (size_t)max64(COLUMNS - 3 - columns, 30)).text);
         fputc('\n', out);
+        if (!i && site->site && !p->frames.at[a->sites.frames.at[site->site]].line)
+            fputs("     Build with -g to get the line.\n", out);
         if (!i) print_library_frame(out, p, &p->frames.at[site->library]);
     }
     print_wrapped(out, 3, f->detail);

@@ -1,0 +1,93 @@
+"""Holds the savings that nostall predicts against what fixing each example by hand really saves.
+
+Each folder has a cases.json of programs that run as `PROGRAM CASE [fixed]`, time the NVTX range
+"measured", and mark the line to blame with a CULPRIT comment. Needs a GPU and nvcc.
+"""
+
+import argparse
+import json
+import re
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import Any
+
+EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
+
+
+def seconds_of(command: list[str], repeats: int) -> float:
+    """The best of the times that the program prints."""
+    times = []
+    for _ in range(repeats):
+        done = subprocess.run(command, capture_output=True, text=True, check=False)
+        printed = re.search(r"seconds=(\S+)", done.stdout)
+        if done.returncode or not printed:
+            raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr[-1000:]}")
+        times.append(float(printed[1]))
+    return min(times)
+
+
+def command_for(source: Path, scratch: Path) -> list[str]:
+    if source.suffix == ".py":
+        return [sys.executable, str(source)]
+    program = scratch / source.stem
+    if not program.exists():
+        flags = ["-O2", "-g", "-lineinfo", "-arch=native"]
+        subprocess.run(["nvcc", *flags, "-o", program, source], check=True)
+    return [str(program)]
+
+
+def measure(name: str, command: list[str], options: argparse.Namespace) -> dict[str, Any]:
+    profile = str(options.keep / f"{name}.nostall")
+    seconds_of([options.nostall, "run", "-o", profile, "--", *command], 1)
+    report = [options.nostall, "report", "--json", "--range", "measured", profile]
+    findings = json.loads(subprocess.run(report, capture_output=True, check=True).stdout)[
+        "findings"
+    ]
+    return {
+        "finding": findings[0]["kind"] if findings else "none",
+        "predicted_s": (findings[0]["saving_ns"] or 0) / 1e9 if findings else 0,
+        "written_s": seconds_of(command, options.repeats),
+        "fixed_s": seconds_of([*command, "fixed"], options.repeats),
+    }
+
+
+def print_row(name: str, row: dict[str, Any]) -> None:
+    saved_s = row["written_s"] - row["fixed_s"]
+    print(
+        f"| {name} | `{row['finding']}` | {row['written_s']:.3f} | {row['predicted_s']:.3f} "
+        f"| {saved_s:.3f} | {row['predicted_s'] / saved_s - 1:+.0%} |",
+        flush=True,
+    )
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="the cases to run; by default, all")
+    parser.add_argument("--nostall", default="nostall", help="the command to use")
+    parser.add_argument("--repeats", type=int, default=2, help="timed runs; the best counts")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="where to leave the profiles")
+    options = parser.parse_args()
+    print("| Program | Top finding | As written, s | Predicted, s | Measured, s | Error |")
+    print("|---|---|---|---|---|---|")
+    failed = False
+    with tempfile.TemporaryDirectory() as scratch:
+        options.keep = options.keep or Path(scratch)
+        options.keep.mkdir(parents=True, exist_ok=True)
+        for listing in sorted(EXAMPLES.glob("*/cases.json")):
+            for name, case in json.loads(listing.read_text()).items():
+                saves_time = case["kinds"] and "saving_gib" not in case and "fails" not in case
+                if not saves_time or (options.names and name not in options.names):
+                    continue
+                command = command_for(listing.parent / case["source"], Path(scratch))
+                try:
+                    print_row(name, measure(name, [*command, name], options))
+                except RuntimeError as error:
+                    print(error, file=sys.stderr)
+                    failed = True
+    return failed
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,58 @@
+"""Each test here runs twice: on a profile kept from a real GPU, and on this machine's own."""
+
+import importlib.util
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PROGRAMS = Path(__file__).with_name("programs")
+KEPT = Path(__file__).parents[1] / "profiles"
+
+
+@pytest.fixture(scope="session")
+def record_on_gpu(nostall, tmp_path_factory):
+    """record_on_gpu(program, *modules) gives its profile and output, or skips saying why."""
+    folder = tmp_path_factory.mktemp("gpu")
+    has_gpu = nostall("doctor").returncode == 0
+    recorded = {}
+
+    def command_for(source):
+        if source.suffix == ".py":
+            return [sys.executable, source]
+        if not shutil.which("nvcc"):
+            pytest.skip("nvcc is not on PATH")
+        built = folder / source.stem
+        subprocess.run(["nvcc", "-O2", "-g", "-arch=native", "-o", built, source], check=True)
+        return [built]
+
+    def record(program, *modules):
+        if not has_gpu:
+            pytest.skip("this machine has no GPU to record on")
+        for module in modules:
+            if not importlib.util.find_spec(module):
+                pytest.skip(f"{module} is not installed")
+        if program not in recorded:
+            profile = folder / f"{Path(program).stem}.nostall"
+            done = nostall("run", "-o", profile, "--", *command_for(PROGRAMS / program))
+            assert done.returncode == 0, done.stderr
+            recorded[program] = profile, done.stdout
+        return recorded[program]
+
+    return record
+
+
+@pytest.fixture(params=["kept", "live"])
+def profile_of(request, record_on_gpu):
+    """profile_of(program, output, *modules); a live run must print `output`."""
+
+    def find(program, output, *modules):
+        if request.param == "kept":
+            return KEPT / f"{Path(program).stem}.nostall"
+        profile, printed = record_on_gpu(program, *modules)
+        assert output in printed
+        return profile
+
+    return find
