@@ -13,6 +13,7 @@ enum { FINDING_MAX_SITES = 5 };
 typedef struct {
     uint32_t site, library; // the library frame, or 0
     int64_t count, cost_ns, size_bytes;
+    bool is_caller; // not a cost of its own: the line that calls the first site
 } finding_site;
 
 typedef struct {

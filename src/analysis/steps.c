@@ -23,6 +23,8 @@ typedef struct {
     const profile *p;
     const wait_table *waits;
     const interval_set *window;
+    bool has_python;
+    VEC(bool) is_python; // by thread
     map marks_by_key;
     map votes; // by number of rounds
     VEC(mark) marks;
@@ -33,8 +35,10 @@ static uint64_t key_of(const call_row *call) {
     return hash_mix(map_key(call->stack, call->name), call->thread);
 }
 
+// In a Python program only Python's threads count: a library's own take turns at the same work.
 static bool counts(const step_finder *f, const call_row *call) {
-    return f->waits->of_call.at[ROW_NUMBER(&f->p->calls, call)].work &&
+    return (!f->has_python || f->is_python.at[call->thread]) &&
+           f->waits->of_call.at[ROW_NUMBER(&f->p->calls, call)].work &&
            intervals_contain(f->window, call->start_ns);
 }
 
@@ -44,6 +48,11 @@ static bool is_close(int64_t period, int64_t other) {
 
 static status gather_marks(step_finder *f) {
     TRY(vec_resize(&f->positions, f->p->threads.count));
+    TRY(vec_resize(&f->is_python, f->p->threads.count));
+    EACH_ROW(sample, &f->p->samples) f->is_python.at[sample->thread] = true;
+    size_t python_jobs = 0;
+    EACH_ROW(work, &f->p->work) python_jobs += f->is_python.at[f->p->calls.at[work->call].thread];
+    f->has_python = python_jobs > f->p->work.count / 10;
     EACH_ROW(call, &f->p->calls) {
         if (!counts(f, call)) continue;
         uint32_t number = map_get(&f->marks_by_key, key_of(call));
@@ -201,6 +210,7 @@ status steps_find(step_table *steps, const profile *p, const wait_table *waits,
     map_free(&f.votes);
     vec_free(&f.marks);
     vec_free(&f.positions);
+    vec_free(&f.is_python);
     return result == STATUS_OK ? measure_compiling(steps, p, window) : result;
 }
 

@@ -119,6 +119,7 @@ void json_finding(json_writer *w, const analysis *a, const finding *f) {
     for (const finding_site *site = f->sites; site < f->sites + f->site_count; site++) {
         json_open(w, NULL, '{');
         write_site(w, a, site->site, site->library);
+        json_bool(w, "is_caller", site->is_caller);
         json_integer(w, "count", site->count);
         json_integer(w, "cost_ns", site->cost_ns);
         json_integer(w, "size_bytes", site->size_bytes);

@@ -124,11 +124,23 @@ static void print_library_frame(FILE *out, const profile *p, const frame_row *fr
                     shortened(profile_text(p, frame->function), 60).text);
 }
 
+// What lies inside and outside the first site.
+static void print_context(FILE *out, const analysis *a, const finding *f) {
+    const finding_site *first = f->sites;
+    if (first->site && !a->p->frames.at[a->sites.frames.at[first->site]].line)
+        fputs("     Build with -g to get the line.\n", out);
+    print_library_frame(out, a->p, &a->p->frames.at[first->library]);
+    for (size_t i = 1; i < f->site_count; i++)
+        if (f->sites[i].is_caller)
+            terminal_printf(out, "     called from %s\n", site_place(a, f->sites[i].site).text);
+}
+
 static void print_finding(FILE *out, const analysis *a, const finding *f, size_t number) {
     const profile *p = a->p;
     print_title(out, a, f, number);
     for (size_t i = 0; i < f->site_count && i < SITES_SHOWN; i++) {
         const finding_site *site = &f->sites[i];
+        if (site->is_caller) continue;
         const char *text = profile_text(p, p->frames.at[a->sites.frames.at[site->site]].text);
         int columns = terminal_printf(out, "   %s", site_place(a, site->site).text);
         if (site->size_bytes) columns += fprintf(out, " (%s)", size_text(site->size_bytes).text);
@@ -136,9 +148,7 @@ static void print_finding(FILE *out, const analysis *a, const finding *f, size_t
             terminal_printf(out, ":  %s",
                             shortened(text, (size_t)max64(COLUMNS - 3 - columns, 30)).text);
         fputc('\n', out);
-        if (!i && site->site && !p->frames.at[a->sites.frames.at[site->site]].line)
-            fputs("     Build with -g to get the line.\n", out);
-        if (!i) print_library_frame(out, p, &p->frames.at[site->library]);
+        if (!i) print_context(out, a, f);
     }
     print_wrapped(out, 3, f->detail);
     print_wrapped(out, 3, f->advice);

@@ -18,6 +18,7 @@ typedef struct {
     VEC(thread_plan) threads;
     int64_t barriers, shared;
     size_t teams;
+    bool rotates; // the thread in hand has moved from one stream to another
 } mover;
 
 static bool is_on(const mover *v, uint32_t call, stream_kind kind) {
@@ -45,6 +46,8 @@ static void move(mover *v, uint32_t number, uint32_t stream, int64_t *tally) {
     model_call *call = &v->s->m->calls.at[number];
     call->stream = stream;
     if (call->effect != DOES_JOB) return;
+    // A copy that is given a stream takes its Async form, which waits only for pageable memory.
+    if (v->rotates && search_work_of(v->s, number)->to != MEMORY_HOST) call->wait = WAIT_NONE;
     const call_timing *timing = &v->s->a->waits.of_call.at[number];
     int64_t queued_ns = timing->job_start_ns - v->s->p->calls.at[number].start_ns;
     search_blame(v->s, number, queued_ns > 0 ? queued_ns : 0);
@@ -59,6 +62,7 @@ static void join_own_streams(mover *v, uint32_t thread) {
         const model_call *call = &s->m->calls.at[i];
         if (call->effect == DOES_JOB &&
             (is_on(v, i, STREAM_BLOCKING) || is_on(v, i, STREAM_PER_THREAD))) {
+            v->rotates |= last_stream && last_stream != call->stream;
             last_stream = call->stream;
             for (; pending && pending != i; pending = s->m->calls.at[pending].next)
                 if (is_on(v, pending, STREAM_LEGACY) && search_is_hot(s, pending) &&
@@ -72,6 +76,7 @@ static void join_own_streams(mover *v, uint32_t thread) {
                 move(v, i, last_stream, &v->barriers);
         }
     }
+    v->rotates = false;
 }
 
 static status give_teams_streams(mover *v) {

@@ -31,7 +31,7 @@ static status blame_pause(pause_finder *f, uint32_t before, uint32_t after, int6
     search *s = f->s;
     const call_row *call = &s->p->calls.at[after];
     int64_t idle_ns = idle_within_ns(s, after, start_ns, call->start_ns);
-    if (idle_ns <= 0) return STATUS_OK;
+    if (idle_ns <= 0 || search_is_backstage(s, after)) return STATUS_OK;
     while (*sample && s->p->samples.at[*sample].end_ns <= start_ns)
         *sample = f->next_samples.at[*sample];
     for (uint32_t i = *sample; i && s->p->samples.at[i].start_ns < call->start_ns;
@@ -47,7 +47,8 @@ static status blame_pause(pause_finder *f, uint32_t before, uint32_t after, int6
     search_blame(s, after, has_samples ? 0 : idle_ns / 2 + 1);
     if (!has_samples) search_charge(s, s->p->calls.at[before].stack, before, idle_ns / 2, 0);
     f->idle_ns += idle_ns;
-    f->asleep_ns += min64(call->asleep_us * MICROSECOND_NS, idle_ns);
+    f->asleep_ns += clamp64(
+        call->asleep_us * MICROSECOND_NS - (call->start_ns - start_ns - idle_ns), 0, idle_ns);
 
     uint64_t key = map_key(search_site_of(s, before)->site, search_site_of(s, after)->site);
     uint32_t idle_us = (uint32_t)min64(
@@ -74,8 +75,11 @@ static status shorten_pauses(pause_finder *f, uint32_t thread) {
             2 * intervals_within_ns(&s->a->window, start_ns, end_ns) < end_ns - start_ns)
             continue;
         if (call->after) start_ns = end_ns - call->after_ns;
-        TRY(blame_pause(f, call->after && !call->after_job ? call->after : before, i, start_ns,
-                        &sample));
+        TRY(blame_pause(f,
+                        call->after && !call->after_job && !search_is_backstage(s, call->after)
+                            ? call->after
+                            : before,
+                        i, start_ns, &sample));
         call->gap_ns = min64(call->gap_ns, s->m->launch_ns);
         call->after_ns = min64(call->after_ns, PAUSE_NS);
     }
@@ -103,8 +107,8 @@ static void describe(const pause_finder *pauses, finding *f) {
     static const char *const loading[] = {"_next_data", NULL};
     static const char *const compiling[] = {"compile", NULL};
     static const advice_table loading_advice = {
-        "Load ahead in other processes: give the DataLoader more num_workers, with "
-        "persistent_workers=True and pin_memory=True."};
+        "Load ahead in other processes: give the DataLoader more num_workers (for a Trainer, "
+        "dataloader_num_workers)."};
     static const advice_table compiling_advice = {
         "Code is being compiled in the steady state. Keep shapes and types the same from step to "
         "step, by padding to a few sizes."};
@@ -127,9 +131,14 @@ static void describe(const pause_finder *pauses, finding *f) {
              : compiles                                ? "compiles"
              : 2 * pauses->asleep_ns > pauses->idle_ns ? "waits for something else"
                                                        : "computes");
-    SET_TEXT(f->detail, "It idled for %s in %s pauses, most of all between %s and %s.",
-             duration_text(pauses->idle_ns).text, count_text(f->count).text,
-             place_of(s, pauses->before).text, place_of(s, pauses->after).text);
+    place_phrase before = place_of(s, pauses->before), after = place_of(s, pauses->after);
+    if (strcmp(before.text, after.text) != 0)
+        SET_TEXT(f->detail, "It idled for %s, most of all between %s and %s.",
+                 duration_text(pauses->idle_ns).text, before.text, after.text);
+    else
+        SET_TEXT(f->detail,
+                 "It idled for %s, most of all between one CUDA call of %s and its next.",
+                 duration_text(pauses->idle_ns).text, before.text);
     search_advise(s, f, loads ? loading_advice : compiles ? compiling_advice : advice);
 }
 

@@ -57,7 +57,7 @@ static void describe(const search *s, finding *f) {
     f->assumption = "the host's next work does not depend on the result";
     SET_TEXT(f->title, "%s", cause->title);
     SET_TEXT(f->detail, "%s, %s, waited %s%s. The GPU then ran dry while the host caught up.",
-             s->a->waits.of_call.at[s->top.call].wait ? search_top_call_name(s) : "The host",
+             s->a->waits.of_call.at[s->top.call].wait ? search_top_call_name(s) : "This line",
              times_text(f->count).text, duration_text(f->blocked_ns).text,
              search_awaited_phrase(s, f).text);
     search_advise(s, f, cause->advice);
@@ -73,12 +73,23 @@ static void remove_untraced_wait(search *s, uint32_t previous, uint32_t number) 
     call->after_ns = 0;
 }
 
+// A value that stays on the GPU is not copied either.
+static void remove_value_copy(search *s, uint32_t number) {
+    model_call *copy = &s->m->calls.at[number], *sync = &s->m->calls.at[copy->next];
+    if (copy->engine == ENGINE_COMPUTE || !sync->wait || !search_is_hot(s, copy->next) ||
+        search_work_of(s, number)->size_bytes >= BULK_BYTES || !search_built_in_sync(s, number))
+        return;
+    model_shorten(copy, 0);
+    sync->gap_ns = 0;
+}
+
 status find_host_sync(search *s) {
     model *m = s->m;
     for (uint32_t i = 1; i < m->calls.count; i++) {
         model_call *call = &m->calls.at[i];
         if (m->calls.at[call->next].after_job && search_covers(s, call->next))
             remove_untraced_wait(s, i, call->next);
+        remove_value_copy(s, i);
         if (!call->wait || !search_is_hot(s, i)) continue;
         const call_row *row = &s->p->calls.at[i];
         if (!call_is_sync(row) && row->kind != CALL_COPY) continue;

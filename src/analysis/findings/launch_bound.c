@@ -22,7 +22,9 @@ typedef struct {
 static bool continues_run(const grapher *g, uint32_t number) {
     const model_call *call = &g->s->m->calls.at[number];
     return number && search_is_hot(g->s, number) && !call->wait && !call->holder &&
-           g->s->p->calls.at[number].kind != CALL_GRAPH_LAUNCH && call->own_ns <= g->dispatch_ns;
+           g->s->p->calls.at[number].kind != CALL_GRAPH_LAUNCH && call->own_ns <= g->dispatch_ns &&
+           (call->engine == ENGINE_COMPUTE ||
+            search_work_of(g->s, number)->size_bytes < BULK_BYTES);
 }
 
 // Launches cost nothing while the GPU has earlier work to get on with, as the last replay shows.
@@ -96,6 +98,12 @@ status find_launch_bound(search *s) {
     SET_TEXT(f->detail, "%s launches typically took the host %s each, and the GPU %s.",
              count_text(f->count).text, duration_text(median_of(&g.host, 0)).text,
              duration_text(median_of(&g.runs, 0)).text);
-    search_advise(s, f, advice);
+    static const char *const generating[] = {"GenerationMixin.generate", NULL};
+    if (stack_has_function(s->p, s->top.stack, generating))
+        SET_TEXT(f->advice,
+                 "Generate with a static cache (cache_implementation=\"static\"), so that "
+                 "Transformers runs the model as a CUDA graph. A larger batch helps too.");
+    else
+        search_advise(s, f, advice);
     return STATUS_OK;
 }

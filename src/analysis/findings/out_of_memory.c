@@ -87,7 +87,7 @@ status find_out_of_memory(search *s) {
         if (site->framework) frameworks |= 1U << site->framework;
         if (f->site_count < FINDING_MAX_SITES)
             f->sites[f->site_count++] =
-                (finding_site){h->key, site->library, h->blocks, 0, h->size_bytes};
+                (finding_site){h->key, site->library, h->blocks, 0, h->size_bytes, false};
     }
     vec_free(&holders);
     describe(s, f, failed, held_bytes, frameworks);

@@ -6,8 +6,6 @@
 #include "base/numbers.h"
 #include "base/units.h"
 
-// Below this, a copy that the program waits for anyway is a value being read: a host_sync.
-#define BULK_BYTES (64 * KIB)
 #define COPY_START_NS (2 * MICROSECOND_NS)
 
 // Bytes a nanosecond: the fastest large pinned copy in the profile, or else what PCIe 5 gives GPUs
@@ -21,13 +19,6 @@ static double pinned_speed(const profile *p) {
     }
     uint32_t capability = vec_last(&p->devices).compute_capability;
     return speed > 0 ? speed : capability && capability < 90 ? 23 : 45;
-}
-
-// The sync that a library makes part of the copy, as PyTorch's .to() and .cpu() do; or 0.
-static uint32_t built_in_sync(const search *s, uint32_t copy) {
-    uint32_t next = s->m->calls.at[copy].next;
-    bool same_line = search_site_of(s, next)->site == search_site_of(s, copy)->site;
-    return next && same_line && s->p->calls.at[next].kind == CALL_STREAM_SYNC ? next : 0;
 }
 
 static void describe(const search *s, finding *f, int64_t size_bytes, int64_t run_ns) {
@@ -84,7 +75,7 @@ status find_pageable_copy(search *s) {
         const work_row *copy = search_work_of(s, i);
         if (copy->from != MEMORY_HOST && copy->to != MEMORY_HOST) continue;
         bool is_upload = copy->from == MEMORY_HOST, is_async = s->p->calls.at[i].flags & CALL_ASYNC;
-        uint32_t sync = built_in_sync(s, i);
+        uint32_t sync = search_built_in_sync(s, i);
         if (copy->size_bytes < BULK_BYTES && (sync || !is_async || !call->wait)) continue;
 
         search_blame_blocked(s, i);
@@ -95,9 +86,11 @@ status find_pageable_copy(search *s) {
         model_shorten(call, m->launch_ns);
         call->latency_ns = min64(call->latency_ns, 2 * m->launch_ns);
         call->lag_ns = (int32_t)min64(call->lag_ns, COPY_START_NS);
-        // A download that the program asked to wait for is still waited for.
-        if (is_upload || is_async) call->wait = WAIT_NONE;
-        if (is_upload && sync) m->calls.at[sync].wait = WAIT_NONE;
+        // A wait that is asked for, and is mostly for the work before the download, is a host_sync.
+        int64_t queued_ns = copy->start_ns - s->p->calls.at[i].start_ns;
+        bool wait_goes = is_upload || copy->end_ns - copy->start_ns > queued_ns;
+        if (wait_goes || is_async) call->wait = WAIT_NONE;
+        if (wait_goes && sync) m->calls.at[sync].wait = WAIT_NONE;
     }
     finding *f;
     TRY(search_judge_time(s, &f));

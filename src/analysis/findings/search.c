@@ -88,6 +88,12 @@ void search_begin(search *s, const char *kind) {
     memset(s->awaited.at, 0, s->awaited.count * sizeof *s->awaited.at);
 }
 
+uint32_t search_built_in_sync(const search *s, uint32_t copy) {
+    uint32_t next = s->m->calls.at[copy].next;
+    bool same_line = search_site_of(s, next)->site == search_site_of(s, copy)->site;
+    return next && same_line && s->p->calls.at[next].kind == CALL_STREAM_SYNC ? next : 0;
+}
+
 void search_charge(search *s, uint32_t stack, uint32_t call, int64_t cost_ns, int64_t size_bytes) {
     const stack_site *place = &s->a->sites.of_stack.at[stack];
     blamed_site *site = &s->sites.at[place->site];
@@ -125,19 +131,22 @@ void search_blame_block(search *s, const block_row *block) {
     count_occurrence(s, s->p->calls.at[block->call].stack, block->call, 0, block->size_bytes);
 }
 
-// The longest kernel among the last that ended in a span.
-static uint32_t longest_kernel(const search *s, int64_t start_ns, int64_t end_ns) {
+// The call with the longest job, among the last that ended in a span.
+static uint32_t longest_job(const search *s, int64_t start_ns, int64_t end_ns) {
     enum { JOBS_SEARCHED = 32 };
     const wait_table *waits = &s->a->waits;
-    const work_row *longest = s->p->work.at;
+    uint32_t longest = 0;
+    int64_t longest_ns = 0;
     size_t i = waits_jobs_ended(waits, end_ns);
-    for (size_t n = 0; i-- > 0 && n < JOBS_SEARCHED; n++) {
-        if (waits->job_ends.at[i].end_ns <= start_ns) break;
-        const work_row *work = search_work_of(s, waits->job_ends.at[i].call);
-        if (work->kernel && work->end_ns - work->start_ns >= longest->end_ns - longest->start_ns)
-            longest = work;
+    for (size_t n = 0; i-- > 0 && n < JOBS_SEARCHED && waits->job_ends.at[i].end_ns > start_ns;
+         n++) {
+        const call_timing *job = &waits->of_call.at[waits->job_ends.at[i].call];
+        if (!s->p->work.at[job->work].kernel || job->job_end_ns - job->job_start_ns < longest_ns)
+            continue;
+        longest = waits->job_ends.at[i].call;
+        longest_ns = job->job_end_ns - job->job_start_ns;
     }
-    return longest->kernel;
+    return longest;
 }
 
 void search_blame_blocked(search *s, uint32_t call) {
@@ -148,11 +157,11 @@ void search_blame_blocked(search *s, uint32_t call) {
     if (!timing->awaited) return;
     int64_t until_ns =
         max64(timing->released_ns, s->a->waits.of_call.at[timing->awaited].job_end_ns);
-    s->awaited.at[longest_kernel(s, row->start_ns, until_ns)] +=
+    s->awaited.at[search_work_of(s, longest_job(s, row->start_ns, until_ns))->kernel] +=
         timing->released_ns - row->start_ns;
 }
 
-// Where Python was at a moment: on this thread, or else on one that may be waiting for it.
+// Where a thread was in Python at a moment, or 0.
 static uint32_t sampled_stack(const profile *p, uint32_t thread, int64_t time_ns) {
     enum { SAMPLES_SEARCHED = 64 };
     size_t after = 1;
@@ -163,23 +172,23 @@ static uint32_t sampled_stack(const profile *p, uint32_t thread, int64_t time_ns
         else
             high = middle;
     }
-    uint32_t stack = 0;
-    for (size_t i = after - 1; i > 0 && after - i <= SAMPLES_SEARCHED; i--) {
-        const sample_row *sample = &p->samples.at[i];
-        if (sample->end_ns < time_ns) continue;
-        if (sample->thread == thread) return sample->stack;
-        if (p->threads.at[sample->thread].process == p->threads.at[thread].process)
-            stack = sample->stack;
-    }
-    return stack;
+    for (size_t i = after - 1; i > 0 && after - i <= SAMPLES_SEARCHED; i--)
+        if (p->samples.at[i].thread == thread && p->samples.at[i].end_ns >= time_ns)
+            return p->samples.at[i].stack;
+    return 0;
 }
 
 void search_blame_pause(search *s, uint32_t call, int64_t start_ns, int64_t end_ns) {
     const call_row *row = &s->p->calls.at[call];
-    uint32_t stack = sampled_stack(s->p, row->thread, start_ns + (end_ns - start_ns) / 2);
+    if (search_is_backstage(s, call)) return;
+    // Short jobs may follow, once the thread is awake again. A sample is of the end of its period.
+    uint32_t job = longest_job(s, start_ns, end_ns);
+    if (job) end_ns = s->a->waits.of_call.at[job].job_end_ns;
+    uint32_t stack =
+        sampled_stack(s->p, row->thread, max64(end_ns - MILLISECOND_NS, (start_ns + end_ns) / 2));
     count_occurrence(s, stack ? stack : row->stack, call, end_ns - start_ns, 0);
     s->draft.blocked_ns += end_ns - start_ns;
-    s->awaited.at[longest_kernel(s, start_ns, end_ns)] += end_ns - start_ns;
+    s->awaited.at[search_work_of(s, job)->kernel] += end_ns - start_ns;
 }
 
 static int64_t weight_of(const blamed_site *site) {
@@ -198,8 +207,23 @@ static void rank_sites(search *s, finding *f) {
     }
 }
 
+// A destructor or a helper says little without the line that used it.
+static void add_caller(const search *s, finding *f) {
+    enum { LATEST_PLACE = 2 };
+    uint32_t caller = s->a->sites.of_stack.at[s->top.stack].caller;
+    for (size_t i = 0; i < f->site_count; i++)
+        if (f->sites[i].site == caller) return;
+    if (!caller) return;
+    size_t place = f->site_count < LATEST_PLACE ? f->site_count : LATEST_PLACE;
+    f->site_count += f->site_count < FINDING_MAX_SITES;
+    memmove(&f->sites[place + 1], &f->sites[place], (f->site_count - place - 1) * sizeof *f->sites);
+    f->sites[place] =
+        (finding_site){.site = caller, .library = f->sites[0].library, .is_caller = true};
+}
+
 status search_keep(search *s, finding **found) {
     rank_sites(s, &s->draft);
+    if (s->draft.saving_ns > 0) add_caller(s, &s->draft);
     int64_t longest_ns = 0;
     for (uint32_t kernel = 1; kernel < s->awaited.count; kernel++) {
         if (s->awaited.at[kernel] <= longest_ns) continue;

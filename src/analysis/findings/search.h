@@ -6,6 +6,7 @@
 
 #include "analysis/analysis.h"
 #include "analysis/replay/replay.h"
+#include "base/numbers.h"
 
 typedef struct {
     finding_site totals;
@@ -30,6 +31,9 @@ typedef struct {
     blamed_site top;        // once it is judged
 } search;
 
+// A smaller copy is a value being passed, and costs what a launch or a sync does.
+#define BULK_BYTES (64 * KIB)
+
 enum { MARK_IN_WINDOW = 1, MARK_HOT = 2 };
 
 status search_init(search *s, analysis *a);
@@ -50,10 +54,19 @@ static inline const stack_site *search_site_of(const search *s, uint32_t call) {
     return &s->a->sites.of_stack.at[s->p->calls.at[call].stack];
 }
 
+// Whether a call is made by a library's own thread in a Python program. What holds such a thread
+// up shows, with a line to point at, on the Python thread.
+static inline bool search_is_backstage(const search *s, uint32_t call) {
+    return s->p->samples.count > 1 && !search_site_of(s, call)->site;
+}
+
 // The longest work that a call started.
 static inline const work_row *search_work_of(const search *s, uint32_t call) {
     return &s->p->work.at[s->a->waits.of_call.at[call].work];
 }
+
+// The sync that a library makes part of a copy, as PyTorch's .to() and .item() do; or 0.
+uint32_t search_built_in_sync(const search *s, uint32_t copy);
 
 // Counts one occurrence at a call, whose whole duration the host was blocked.
 void search_blame_blocked(search *s, uint32_t call);
@@ -64,7 +77,8 @@ void search_blame(search *s, uint32_t call, int64_t cost_ns);
 // Counts one occurrence at the call that made a block.
 void search_blame_block(search *s, const block_row *block);
 
-// Counts one occurrence of a wait that made no call, in the pause before `call`.
+// Counts one occurrence of a wait that made no call, in the pause before `call`. In a Python
+// program, the waits of a library's own threads are not counted.
 void search_blame_pause(search *s, uint32_t call, int64_t start_ns, int64_t end_ns);
 
 // Adds to a site without counting an occurrence. `call` is the nearest one.
