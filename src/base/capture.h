@@ -1,8 +1,13 @@
 // The capture format: what the recorder writes from inside a process, and the packer reads.
 //
-// A capture is one file per process: a header, then chunks of a fixed size. A chunk belongs to one
-// writer at a time and holds records back to back. A record's tag is stored last, so whatever
-// instant the process dies at, a chunk reads as whole records followed by a zero tag.
+// A process's capture is a header file and numbered segment files, which hold chunks of a fixed
+// size. A chunk belongs to one writer at a time and holds records back to back. A record's tag is
+// stored last, so whatever instant the process dies at, a chunk reads as whole records followed by
+// a zero or pending tag.
+//
+// To keep a run within its bound, nostall seals the oldest segments, folds what must outlast them
+// into the run's history file (pack/fold.c), and removes them. A writer marks its next record as
+// pending before it looks at the seal, so either it sees the seal or nostall sees the mark.
 //
 // Captures are temporary and are read only by the build that wrote them; profiles are the format
 // that lasts. Times are clock_now_ns(). Ids of strings and stacks count from 1 within a capture,
@@ -11,16 +16,21 @@
 
 #include <stdatomic.h>
 #include <stdint.h>
+#include <string.h>
 
+#include "base/clock.h"
 #include "base/kinds.h"
 
 #define CAPTURE_MAGIC "nostall capture"
 #define CAPTURE_SUFFIX ".capture"
 #define CAPTURE_FOLDER_VARIABLE "NOSTALL_CAPTURES" // tells the recorder where to write
 #define CAPTURE_RUN_FILE "run"                     // holds a capture_run
+#define CAPTURE_SEGMENT_FORMAT "%s.%u"             // after the path of the header
+#define CAPTURE_DEFAULT_MAX_BYTES GIB
+#define CAPTURE_LEAST_MAX_BYTES (16 * MIB)
 
 enum {
-    CAPTURE_VERSION = 1,
+    CAPTURE_VERSION = 2,
     CAPTURE_HEADER_BYTES = 4096,
     CAPTURE_CHUNK_BYTES = 65536,
     CAPTURE_TEXT_MAX_BYTES = 16384, // longer names are cut
@@ -28,14 +38,37 @@ enum {
     CAPTURE_BUILD_ID_MAX_BYTES = 32,
 };
 
-// What `nostall run` knows of the whole command.
+// What `nostall run` knows of the whole command. Every process of the run maps it.
 typedef struct {
     char magic[16];
     uint32_t version;
     int32_t exit_status; // as a shell reports it; -1 until the command has ended
     int64_t start_ns, end_ns, start_unix_ns;
+    int64_t max_bytes;
+    _Atomic int64_t used_bytes;
+    _Atomic uint32_t paused;     // only memory and ranges are to be recorded
+    _Atomic uint32_t is_folding; // so a writer at the bound may wait for room
     char command[1024];
 } capture_run;
+
+// `run` is all zeroes.
+static inline void capture_run_init(capture_run *run, int64_t max_bytes) {
+    run->version = CAPTURE_VERSION;
+    run->exit_status = -1;
+    run->start_ns = clock_now_ns();
+    run->start_unix_ns = clock_read_ns(CLOCK_REALTIME);
+    run->max_bytes = max_bytes;
+    memcpy(run->magic, CAPTURE_MAGIC, sizeof run->magic);
+}
+
+// The rest of the bound is room for the history to grow in.
+static inline int64_t capture_writable_bytes(const capture_run *run) {
+    return run->max_bytes / 8 * 7;
+}
+
+static inline int64_t capture_segment_bytes(const capture_run *run) {
+    return run->max_bytes / 256;
+}
 
 typedef struct {
     char magic[16];
@@ -45,6 +78,7 @@ typedef struct {
     _Atomic uint64_t dropped_records;
     _Atomic uint32_t flags; // process_flag
     uint32_t driver_version, cupti_version;
+    _Atomic uint32_t sealed_segments, folded_segments; // counts from the first; set by nostall
     char name[64];
     char problems[PROBLEM_COUNT][512]; // what could not be recorded and why, or ""
 } capture_header;
@@ -68,11 +102,29 @@ typedef enum {
     RECORD_RESIDENT,
     RECORD_RANGE,
     RECORD_SAMPLE,
+    RECORD_SEGMENT, // a moment_record: begins every segment
+    RECORD_RESUMED, // a moment_record: the process is recording everything again
+    RECORD_LEVEL,
     RECORD_TYPE_COUNT,
+    RECORD_PENDING = 0xFFFF, // a whole tag: the record is being written
 } record_type;
 
 // Begins every record: the type in the low half, and the size, a multiple of 8, in the high half.
 typedef _Atomic uint32_t record_tag;
+
+static inline size_t record_padded(size_t size_bytes) {
+    return (size_bytes + 7) & ~(size_t)7;
+}
+
+static inline uint32_t record_tag_of(record_type type, size_t size_bytes) {
+    return type | (uint32_t)record_padded(size_bytes) << 16;
+}
+
+typedef struct {
+    record_tag tag;
+    uint32_t unused;
+    int64_t time_ns;
+} moment_record;
 
 typedef struct {
     record_tag tag;
@@ -139,6 +191,7 @@ typedef struct {
 } stream_record;
 
 // Written when the call begins and completed in place, so a call that never returned is there too.
+// If its segment was sealed meanwhile it is written again, and the later record is the true one.
 typedef struct {
     record_tag tag;
     uint32_t thread;
@@ -231,7 +284,16 @@ typedef struct {
     uint64_t id; // pairs NVTX_START with NVTX_END
     uint32_t name, domain;
     uint32_t action; // nvtx_action
+    char text[];     // the name unless it was registered, so that it goes when the range does
 } range_record;
+
+// Only in the history: all processes' memory of one kind, as level_row has it.
+typedef struct {
+    record_tag tag;
+    uint32_t device;
+    int64_t time_ns, size_bytes;
+    uint32_t memory; // memory_kind
+} level_record;
 
 // Where a thread was in Python while it made no CUDA call, from start_ns until end_ns.
 typedef struct {

@@ -68,7 +68,9 @@ typedef enum {
 
 typedef enum {
     PROCESS_STARTED_CUDA = 1,
-    PROCESS_EXITED = 2, // ran its exit handlers, so its last records were delivered
+    PROCESS_EXITED = 2,       // ran its exit handlers or stopped recording: its records are whole
+    PROCESS_STARTED_LATE = 4, // was already running when it began to record itself
+    PROCESS_CALLED_EXEC = 8,
 } process_flag;
 
 typedef enum {

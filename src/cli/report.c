@@ -1,10 +1,11 @@
 // `nostall report`: the diagnosis of a profile.
 #include "base/progress.h"
 #include "cli/command.h"
+#include "profile/file.h"
 #include "report/json.h"
 #include "report/text.h"
 
-enum { JSON, RANGE, TOP };
+enum { JSON, RANGE, TOP, SAVE };
 
 static int run(const arguments *given) {
     size_t rows;
@@ -12,6 +13,7 @@ static int run(const arguments *given) {
     profile p;
     analysis a = {0};
     status result = open_profile(&p, given->operands[0]);
+    if (result == STATUS_OK && given->values[SAVE]) result = profile_save(&p, given->values[SAVE]);
     if (result == STATUS_OK) result = analyse(&a, &p, given->values[RANGE]);
     progress_clear();
     if (result == STATUS_OK && given->values[JSON]) report_json(stdout, &a);
@@ -28,7 +30,10 @@ const command report_command = {
     .details =
         "FILE is a profile, or the folder of captures of a run that is still going or was\n"
         "killed. No GPU is needed.",
-    .options = {[JSON] = JSON_OPTION, [RANGE] = RANGE_OPTION, [TOP] = TOP_OPTION},
+    .options = {[JSON] = JSON_OPTION,
+                [RANGE] = RANGE_OPTION,
+                [TOP] = TOP_OPTION,
+                [SAVE] = {"save", 0, "OUT", "also write FILE as a profile"}},
     .least_operands = 1,
     .most_operands = 1,
     .run = run,

@@ -34,11 +34,7 @@ static status prepare(recording *r, char **words) {
         setenv("NVTX_INJECTION64_PATH", recorder, 1) ||
         setenv(CAPTURE_FOLDER_VARIABLE, r->folder, 1))
         return FAIL_NO_MEMORY();
-    r->run = (capture_run){.magic = CAPTURE_MAGIC,
-                           .version = CAPTURE_VERSION,
-                           .exit_status = -1,
-                           .start_ns = clock_now_ns(),
-                           .start_unix_ns = clock_read_ns(CLOCK_REALTIME)};
+    capture_run_init(&r->run, CAPTURE_DEFAULT_MAX_BYTES);
     for (char **word = words; *word; word++) {
         size_t used = strlen(r->run.command);
         snprintf(r->run.command + used, sizeof r->run.command - used, used ? " %s" : "%s", *word);

@@ -3,10 +3,14 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+
+#include "base/vec.h"
 
 static const size_t least_bytes[RECORD_TYPE_COUNT] = {
     [RECORD_STRING] = sizeof(string_record) + 1,
@@ -27,26 +31,72 @@ static const size_t least_bytes[RECORD_TYPE_COUNT] = {
     [RECORD_RESIDENT] = sizeof(resident_record),
     [RECORD_RANGE] = sizeof(range_record),
     [RECORD_SAMPLE] = sizeof(sample_record),
+    [RECORD_SEGMENT] = sizeof(moment_record),
+    [RECORD_RESUMED] = sizeof(moment_record),
+    [RECORD_LEVEL] = sizeof(level_record),
 };
 
-status capture_file_open(capture_file *file, const char *path) {
-    *file = (capture_file){0};
-    struct stat found;
-    void *bytes = MAP_FAILED;
+typedef VEC(int64_t) size_list;
+
+static size_t whole_chunks(int64_t size_bytes) {
+    return (size_t)(size_bytes + CAPTURE_CHUNK_BYTES - 1) / CAPTURE_CHUNK_BYTES *
+           CAPTURE_CHUNK_BYTES;
+}
+
+static bool map_at(char *place, int descriptor, int64_t offset, int64_t size_bytes) {
+    return !size_bytes || mmap(place, (size_t)size_bytes, PROT_READ, MAP_SHARED | MAP_FIXED,
+                               descriptor, offset) != MAP_FAILED;
+}
+
+// A file that has gone was folded, which the caller finds out from the history.
+static status map_file_at(char *place, const char *path, int64_t size_bytes) {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
-    if (descriptor >= 0 && !fstat(descriptor, &found))
-        bytes = found.st_size < CAPTURE_HEADER_BYTES
-                    ? NULL
-                    : mmap(NULL, (size_t)found.st_size, PROT_READ, MAP_SHARED, descriptor, 0);
+    bool mapped = descriptor >= 0 ? map_at(place, descriptor, 0, size_bytes) : errno == ENOENT;
     int error = errno;
     if (descriptor >= 0) close(descriptor);
-    if (bytes == MAP_FAILED) return FAIL(STATUS_IO, "cannot read %s: %s", path, strerror(error));
-    if (!bytes) return STATUS_OK;
-    *file = (capture_file){bytes, (size_t)found.st_size};
-    if (memcmp(file->header->magic, CAPTURE_MAGIC, sizeof file->header->magic) != 0 ||
+    return mapped ? STATUS_OK : FAIL(STATUS_IO, "cannot read %s: %s", path, strerror(error));
+}
+
+static status map_parts(capture_file *file, const char *path, const capture_parts *parts,
+                        size_list *sizes) {
+    char name[PATH_MAX + 16];
+    struct stat found;
+    if (stat(path, &found)) return FAIL(STATUS_IO, "cannot read %s: %s", path, strerror(errno));
+    if (found.st_size < CAPTURE_HEADER_BYTES) return STATUS_OK;
+    size_t history_bytes = whole_chunks(parts->history_bytes);
+    size_t size_bytes = CAPTURE_HEADER_BYTES + history_bytes;
+    for (uint32_t segment = parts->first_segment; segment < parts->end_segment; segment++) {
+        snprintf(name, sizeof name, CAPTURE_SEGMENT_FORMAT, path, segment);
+        if (stat(name, &found)) break;
+        TRY(vec_push(sizes, found.st_size));
+        size_bytes += whole_chunks(found.st_size);
+    }
+    // What no file covers reads as zeroes.
+    char *place = mmap(NULL, size_bytes, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (place == MAP_FAILED) return FAIL_NO_MEMORY();
+    *file = (capture_file){(const capture_header *)place, size_bytes, history_bytes};
+    TRY(map_file_at(place, path, CAPTURE_HEADER_BYTES));
+    place += CAPTURE_HEADER_BYTES;
+    if (!map_at(place, parts->history, parts->history_offset, parts->history_bytes))
+        return FAIL(STATUS_IO, "cannot read the history of %s: %s", path, strerror(errno));
+    place += history_bytes;
+    for (uint32_t i = 0; i < sizes->count; place += whole_chunks(sizes->at[i++])) {
+        snprintf(name, sizeof name, CAPTURE_SEGMENT_FORMAT, path, parts->first_segment + i);
+        TRY(map_file_at(place, name, sizes->at[i]));
+    }
+    return STATUS_OK;
+}
+
+status capture_file_open(capture_file *file, const char *path, const capture_parts *parts) {
+    *file = (capture_file){0};
+    size_list sizes = {0};
+    status result = map_parts(file, path, parts, &sizes);
+    vec_free(&sizes);
+    if (result != STATUS_OK || !file->header ||
+        memcmp(file->header->magic, CAPTURE_MAGIC, sizeof file->header->magic) != 0 ||
         file->header->version != CAPTURE_VERSION)
         capture_file_close(file);
-    return STATUS_OK;
+    return result;
 }
 
 void capture_file_close(capture_file *file) {
@@ -59,6 +109,7 @@ static bool is_whole(record_type type, const void *record, size_t size_bytes) {
         return false;
     size_t spare_bytes = size_bytes - least_bytes[type];
     switch (type) {
+    case RECORD_RANGE:
     case RECORD_STRING: return !((const char *)record)[size_bytes - 1];
     case RECORD_MODULE:
         return ((const module_record *)record)->build_id_bytes <= CAPTURE_BUILD_ID_MAX_BYTES;
@@ -84,7 +135,8 @@ bool capture_next(const capture_file *file, capture_cursor *cursor) {
             cursor->offset = next;
             return true;
         }
-        cursor->damaged_chunks += tag != 0;
+        cursor->damaged_chunks += tag && tag != RECORD_PENDING;
+        cursor->pending_records += tag == RECORD_PENDING;
         cursor->offset = chunk_end;
     }
     return false;

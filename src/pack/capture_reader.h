@@ -1,4 +1,4 @@
-// Walks the records of one capture file, which may be cut off, damaged or still growing.
+// Walks the records of one capture, which may be cut off, damaged or still growing.
 #pragma once
 
 #include <stdbool.h>
@@ -9,22 +9,34 @@
 
 typedef struct {
     const capture_header *header; // NULL for a process that died before it had written one
-    size_t size_bytes;
+    size_t size_bytes;            // of the header, the history and the segments, mapped in a row
+    size_t history_bytes;
 } capture_file;
+
+// Which parts of a capture to read.
+typedef struct {
+    int history; // a descriptor, when history_bytes is not 0
+    int64_t history_offset, history_bytes;
+    uint32_t first_segment, end_segment;
+} capture_parts;
 
 // All zeroes is the start of the file.
 typedef struct {
     size_t offset;
-    size_t damaged_chunks;
+    size_t damaged_chunks, pending_records;
     record_type type;
     const void *record; // is whole, and stays valid until the file is closed
 } capture_cursor;
 
-status capture_file_open(capture_file *file, const char *path);
+status capture_file_open(capture_file *file, const char *path, const capture_parts *parts);
 void capture_file_close(capture_file *file);
 
 // Moves to the next record; false at the end.
 bool capture_next(const capture_file *file, capture_cursor *cursor);
+
+static inline size_t record_size_of(const void *record) {
+    return *(const record_tag *)record >> 16;
+}
 
 static inline record_type record_type_of(const void *record) {
     return (record_type)(*(const record_tag *)record & 0xFFFF);

@@ -124,6 +124,11 @@ static status define_process(packer *k, capture *c, int64_t end_ns, size_t damag
         snprintf(text, sizeof text, "%.*s", (int)sizeof text - 1, header->problems[kind]);
         if (*text) TRY(pack_note(k, c->process, text, kind != PROBLEM_PYTHON));
     }
+    if (row.flags & PROCESS_STARTED_LATE)
+        TRY(pack_note(k, c->process,
+                      "recording began in a running process, so it does not show memory allocated "
+                      "earlier, or NVTX ranges of libraries that had already used NVTX",
+                      false));
     if (!damaged_chunks) return STATUS_OK;
     return pack_note(k, c->process, "parts of its capture were damaged, and are left out", true);
 }

@@ -10,7 +10,7 @@ static status open_captures(packer *k, const path_list *paths) {
         progress_show("Naming", (int64_t)i, (int64_t)paths->count);
         TRY(vec_resize(&k->captures, k->captures.count + 1));
         capture *c = &vec_last(&k->captures);
-        TRY(capture_file_open(&c->file, paths->at[i]));
+        TRY(capture_file_open(&c->file, paths->at[i], &(capture_parts){.end_segment = UINT32_MAX}));
         if (!c->file.header) {
             k->captures.count--;
             TRY(pack_note(k, 0, "a process left an unreadable capture; the disk may be full",

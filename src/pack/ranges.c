@@ -11,9 +11,11 @@ uint32_t ranges_innermost(range_packer *ranges, uint32_t thread) {
     return open->count ? vec_last(open) : 0;
 }
 
-static status begin(range_packer *ranges, packer *k, capture *c, range_row row, uint32_t name) {
+static status begin(range_packer *ranges, packer *k, capture *c, range_row row,
+                    const range_record *record) {
     profile *p = k->p;
-    TRY(pack_string(k, c, name, &row.name));
+    TRY(record->name ? pack_string(k, c, record->name, &row.name)
+                     : intern_text(&p->strings, record->text, &row.name));
     row.end_ns = row.kind == RANGE_MARK ? row.start_ns
                                         : max64(row.start_ns, p->processes.at[c->process].end_ns);
     row.parent = ranges_innermost(ranges, row.thread);
@@ -42,7 +44,7 @@ status ranges_add(range_packer *ranges, packer *k, capture *c, const range_recor
     uint32_t range;
     switch (record->action) {
     case NVTX_PUSH:
-        TRY(begin(ranges, k, c, row, record->name));
+        TRY(begin(ranges, k, c, row, record));
         vec_last(&ranges->below) = map_get(&ranges->pushed, stack);
         return map_put(&ranges->pushed, stack, LAST_ROW(&k->p->ranges));
     case NVTX_POP:
@@ -52,12 +54,12 @@ status ranges_add(range_packer *ranges, packer *k, capture *c, const range_recor
         return map_put(&ranges->pushed, stack, ranges->below.at[range]);
     case NVTX_START:
         row.kind = RANGE_STARTED;
-        TRY(begin(ranges, k, c, row, record->name));
+        TRY(begin(ranges, k, c, row, record));
         return map_put(&ranges->started, id, LAST_ROW(&k->p->ranges));
     case NVTX_END:
         end(ranges, k->p, map_take(&ranges->started, id), row.start_ns);
         return STATUS_OK;
-    default: row.kind = RANGE_MARK; return begin(ranges, k, c, row, record->name);
+    default: row.kind = RANGE_MARK; return begin(ranges, k, c, row, record);
     }
 }
 

@@ -17,7 +17,7 @@ enum { BUFFER_BYTES = 256 * 1024, MAX_BUFFERS = 256 };
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // `records`
 static capture_log records;
-static _Atomic int buffers_lent;
+static uint8_t *_Atomic lent[MAX_BUFFERS];
 
 static memory_kind memory_of(uint32_t cupti_kind) {
     static const uint8_t kinds[] = {
@@ -129,21 +129,33 @@ static void write_pool_change(const CUpti_Activity *activity) {
 static const struct {
     void (*write)(const CUpti_Activity *activity);
     CUpti_ActivityKind kind;
-    bool required;
+    bool required, outlasts_pause;
 } activities[] = {
-    {write_kernel, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, true}, // KERNEL would serialise them
-    {write_copy, CUPTI_ACTIVITY_KIND_MEMCPY, true},
-    {write_memset, CUPTI_ACTIVITY_KIND_MEMSET, true},
-    {write_peer_copy, CUPTI_ACTIVITY_KIND_MEMCPY2, false},
-    {write_overhead, CUPTI_ACTIVITY_KIND_OVERHEAD, false},
-    {write_pool_use, CUPTI_ACTIVITY_KIND_MEMORY2, false},
-    {write_pool_change, CUPTI_ACTIVITY_KIND_MEMORY_POOL, false},
+    {write_kernel, CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL, true, false}, // KERNEL serialises
+    {write_copy, CUPTI_ACTIVITY_KIND_MEMCPY, true, false},
+    {write_memset, CUPTI_ACTIVITY_KIND_MEMSET, true, false},
+    {write_peer_copy, CUPTI_ACTIVITY_KIND_MEMCPY2, false, false},
+    {write_overhead, CUPTI_ACTIVITY_KIND_OVERHEAD, false, false},
+    {write_pool_use, CUPTI_ACTIVITY_KIND_MEMORY2, false, true},
+    {write_pool_change, CUPTI_ACTIVITY_KIND_MEMORY_POOL, false, true},
 };
+
+static bool replace_lent(uint8_t *old, uint8_t *replacement) {
+    for (size_t i = 0; i < MAX_BUFFERS; i++) {
+        uint8_t *expected = old;
+        if (lent[i] == old && atomic_compare_exchange_strong(&lent[i], &expected, replacement))
+            return true;
+    }
+    return false;
+}
 
 static void CUPTIAPI lend_buffer(uint8_t **buffer, size_t *size_bytes, size_t *max_records) {
     int saved_errno = errno;
-    *buffer = ++buffers_lent <= MAX_BUFFERS ? malloc(BUFFER_BYTES) : NULL;
-    if (!*buffer) buffers_lent--;
+    *buffer = malloc(BUFFER_BYTES);
+    if (*buffer && !replace_lent(NULL, *buffer)) {
+        free(*buffer);
+        *buffer = NULL;
+    }
     *size_bytes = *buffer ? BUFFER_BYTES : 0;
     *max_records = 0;
     errno = saved_errno;
@@ -158,7 +170,8 @@ static void count_dropped(CUcontext context, uint32_t stream) {
 static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *buffer,
                                  size_t size_bytes, size_t used_bytes) {
     (void)size_bytes;
-    if (!buffer) return;
+    // A profiler that ran before a late start may have left one of its own.
+    if (!buffer || !replace_lent(buffer, NULL)) return;
     int saved_errno = errno;
     pthread_mutex_lock(&lock);
     CUpti_Activity *activity = NULL;
@@ -169,7 +182,6 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
     pthread_mutex_unlock(&lock);
     count_dropped(context, stream);
     free(buffer);
-    buffers_lent--;
     errno = saved_errno;
 }
 
@@ -177,12 +189,17 @@ static uint64_t CUPTIAPI read_clock(void) {
     return (uint64_t)clock_now_ns();
 }
 
-status activity_start(void) {
+static uint64_t CUPTIAPI read_wall_clock(void) {
+    return (uint64_t)clock_read_ns(CLOCK_REALTIME);
+}
+
+status activity_start(bool paused) {
     // The clock comes first: CUPTI's own is the wall clock, which can jump.
     CUptiResult result = cupti.cuptiActivityRegisterTimestampCallback(read_clock);
     if (result == CUPTI_SUCCESS)
         result = cupti.cuptiActivityRegisterCallbacks(lend_buffer, take_buffer);
     for (size_t i = 0; i < COUNT_OF(activities) && result == CUPTI_SUCCESS; i++) {
+        if (paused && !activities[i].outlasts_pause) continue;
         CUptiResult enabled = cupti.cuptiActivityEnable(activities[i].kind);
         if (activities[i].required) result = enabled;
     }
@@ -196,4 +213,23 @@ status activity_start(void) {
 void activity_flush(bool is_last) {
     cupti.cuptiActivityFlushAll(is_last ? CUPTI_ACTIVITY_FLAG_FLUSH_FORCED : 0);
     if (is_last) count_dropped(NULL, 0);
+}
+
+void activity_pause(bool paused) {
+    for (size_t i = 0; i < COUNT_OF(activities); i++) {
+        if (activities[i].outlasts_pause) continue;
+        CUptiResult result =
+            (paused ? cupti.cuptiActivityDisable : cupti.cuptiActivityEnable)(activities[i].kind);
+        if (result != CUPTI_SUCCESS && !paused && activities[i].required)
+            capture_problem(PROBLEM_GPU, "CUPTI did not resume (%s); record from the start instead",
+                            cupti_error_name(result));
+    }
+}
+
+void activity_stop(void) {
+    activity_flush(false); // finished work is safe whatever disabling does to CUPTI's buffers
+    for (size_t i = 0; i < COUNT_OF(activities); i++)
+        cupti.cuptiActivityDisable(activities[i].kind);
+    activity_flush(true);
+    cupti.cuptiActivityRegisterTimestampCallback(read_wall_clock);
 }

@@ -5,7 +5,13 @@
 
 #include "base/status.h"
 
-status activity_start(void);
+status activity_start(bool paused);
+
+// While paused, only the records of memory pools are made.
+void activity_pause(bool paused);
+
+// Disables all records, makes the last flush, and gives CUPTI its own clock back.
+void activity_stop(void);
 
 // Writes out the finished records. The last flush takes the unfinished ones too, which spoils
 // their end times for good. Never call this from a CUPTI callback or in a forked child.

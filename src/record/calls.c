@@ -16,6 +16,24 @@
 #define SLEEP_CHECK_NS (50 * MICROSECOND_NS)
 
 static uint32_t names[CUPTI_DRIVER_TRACE_CBID_SIZE];
+static CUpti_SubscriberHandle subscriber;
+static _Atomic uint32_t switches; // odd from before a pause until after its end
+
+// Allocations inside a graph capture take no memory, and streams are described as they are made.
+static bool outlasts_pause(CUpti_CallbackId id) {
+    call_kind kind = traced_calls[id].kind;
+    return traced_calls[id].read_memory || kind == CALL_INIT || kind == CALL_CAPTURE_BEGIN ||
+           kind == CALL_CAPTURE_END || id == CUPTI_DRIVER_TRACE_CBID_cuStreamCreate ||
+           id == CUPTI_DRIVER_TRACE_CBID_cuStreamCreateWithPriority;
+}
+
+static size_t record_bytes(const traced_call *call) {
+    return call->read_memory ? sizeof(memory_call_record) : sizeof(call_record);
+}
+
+static record_type type_of(const traced_call *call) {
+    return call->read_memory ? RECORD_MEMORY_CALL : RECORD_CALL;
+}
 
 static void *pointer_at(const CUpti_CallbackData *data, short offset) {
     return *(void *const *)((const char *)data->functionParams + offset);
@@ -43,7 +61,7 @@ static void enter(thread_state *thread, CUpti_CallbackId id, const CUpti_Callbac
     int64_t entered_ns = clock_now_ns(), pause_ns = entered_ns - thread->idle_since_ns;
     atomic_store_explicit(&thread->idle_since_ns, INT64_MAX, memory_order_relaxed);
     const traced_call *call = &traced_calls[id];
-    size_t size_bytes = call->read_memory ? sizeof(memory_call_record) : sizeof(call_record);
+    size_t size_bytes = record_bytes(call);
     call_record *record = thread->open_call = capture_begin(&thread->calls, size_bytes);
     if (!record) return;
 
@@ -74,8 +92,7 @@ static void enter(thread_state *thread, CUpti_CallbackId id, const CUpti_Callbac
 
     record->start_ns = clock_now_ns();
     record->cost_ns = (uint32_t)min64(record->start_ns - entered_ns, UINT32_MAX);
-    capture_commit(&thread->calls, call->read_memory ? RECORD_MEMORY_CALL : RECORD_CALL,
-                   size_bytes);
+    capture_commit(&thread->calls, type_of(call), size_bytes);
 }
 
 static void describe_new_objects(thread_state *thread, CUpti_CallbackId id,
@@ -94,6 +111,11 @@ static void describe_new_objects(thread_state *thread, CUpti_CallbackId id,
             topology_note_per_thread_stream(data->context, data->contextUid);
         }
     }
+    if (topology_has_old_streams && call->stream_at != NO_ARGUMENT) {
+        CUstream stream = stream_of(call, data);
+        if (stream != thread->stream && topology_note_old_stream(data->contextUid, stream))
+            thread->stream = stream;
+    }
     if (id == CUPTI_DRIVER_TRACE_CBID_cuStreamCreate) {
         const cuStreamCreate_params *a = data->functionParams;
         topology_note_stream(data->contextUid, *a->phStream, a->Flags, 0);
@@ -103,19 +125,33 @@ static void describe_new_objects(thread_state *thread, CUpti_CallbackId id,
     }
 }
 
+static void complete(call_record *record, const traced_call *call, const CUpti_CallbackData *data,
+                     int64_t now_ns) {
+    CUresult result = *(const CUresult *)data->functionReturnValue;
+    if (call->read_memory && result == CUDA_SUCCESS)
+        call->read_memory(data->functionParams, true, (memory_call_record *)record);
+    record->result = (uint16_t)result;
+    atomic_thread_fence(memory_order_release);
+    record->end_ns = now_ns;
+}
+
+static void write_again(thread_state *thread, const traced_call *call,
+                        const CUpti_CallbackData *data, int64_t now_ns) {
+    memory_call_record copy;
+    memcpy(&copy, thread->open_call, record_bytes(call));
+    complete(&copy.call, call, data, now_ns); // its chunk may have been replaced by an older copy
+    capture_append(&thread->calls, type_of(call), &copy, record_bytes(call));
+}
+
 static void leave(thread_state *thread, CUpti_CallbackId id, const CUpti_CallbackData *data) {
     int64_t now_ns = clock_now_ns();
     CUresult result = *(const CUresult *)data->functionReturnValue;
     call_record *record = thread->open_call;
     if (record) {
-        const traced_call *call = &traced_calls[id];
-        if (call->read_memory && result == CUDA_SUCCESS)
-            call->read_memory(data->functionParams, true, (memory_call_record *)record);
-        record->result = (uint16_t)result;
-        atomic_thread_fence(memory_order_release);
-        record->end_ns = now_ns;
+        complete(record, &traced_calls[id], data, now_ns);
         // Sleep inside the call must not count towards the next pause.
         if (now_ns - record->start_ns >= SLEEP_CHECK_NS) time_asleep_ns(thread, now_ns);
+        if (capture_is_sealed(&thread->calls)) write_again(thread, &traced_calls[id], data, now_ns);
     }
     if (result == CUDA_SUCCESS) describe_new_objects(thread, id, data);
     atomic_store_explicit(&thread->idle_since_ns, now_ns, memory_order_relaxed);
@@ -130,12 +166,19 @@ static void note_context_end(const CUpti_ResourceData *data) {
 static void note_call(CUpti_CallbackId id, const CUpti_CallbackData *data) {
     thread_state *thread = thread_state_get();
     if (!thread || id >= COUNT_OF(traced_calls) || !traced_calls[id].name) return;
-    // A call inside another is the driver's or CUPTI's own.
-    if (data->callbackSite == CUPTI_API_ENTER) {
-        if (!thread->call_depth++) enter(thread, id, data);
-    } else if (thread->call_depth && !--thread->call_depth) {
+    if (data->callbackSite != CUPTI_API_ENTER) {
+        if (thread->open_id != id) return;
         leave(thread, id, data);
+        thread->open_id = 0;
+        return;
     }
+    uint32_t now = switches;
+    if (now % 2 && !outlasts_pause(id)) return;
+    // A call inside another is the driver's or CUPTI's own, unless a pause hid the other's exit.
+    if (thread->open_id && (thread->open_switch == now || outlasts_pause(thread->open_id))) return;
+    thread->open_id = id;
+    thread->open_switch = now;
+    enter(thread, id, data);
 }
 
 static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpti_CallbackId id,
@@ -148,9 +191,10 @@ static void CUPTIAPI on_callback(void *unused, CUpti_CallbackDomain domain, CUpt
     errno = saved_errno;
 }
 
-status calls_start(void) {
-    CUpti_SubscriberHandle subscriber;
-    CUptiResult result = cupti.cuptiSubscribe(&subscriber, on_callback, NULL);
+status calls_start(bool paused) {
+    CUpti_SubscriberHandle granted;
+    switches = paused;
+    CUptiResult result = cupti.cuptiSubscribe(&granted, on_callback, NULL);
     if (result == CUPTI_ERROR_MULTIPLE_SUBSCRIBERS_NOT_SUPPORTED)
         return FAIL(STATUS_UNAVAILABLE, "another profiler is already attached; run without it");
     if (result != CUPTI_SUCCESS)
@@ -158,14 +202,38 @@ status calls_start(void) {
                     "%s did not start (%s); set " CUPTI_PATH_VARIABLE
                     " to a CUPTI that suits the driver",
                     cupti.path, cupti_error_name(result));
+    subscriber = granted;
     for (CUpti_CallbackId id = 0; id < COUNT_OF(traced_calls); id++) {
         const char *name = traced_calls[id].name;
         if (!name) continue;
         names[id] = capture_string(name, strlen(name));
+        if (paused && !outlasts_pause(id)) continue;
         // An older CUPTI refuses the ids of calls that its CUDA does not have.
         cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
     }
     cupti.cuptiEnableCallback(1, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
                               CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
     return STATUS_OK;
+}
+
+bool calls_are_traced(void) {
+    return subscriber != NULL;
+}
+
+void calls_pause(bool paused) {
+    if (paused) switches |= 1;
+    for (CUpti_CallbackId id = 0; id < COUNT_OF(traced_calls); id++)
+        if (traced_calls[id].name && !outlasts_pause(id))
+            cupti.cuptiEnableCallback(!paused, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    if (!paused) switches = (switches | 1) + 1;
+}
+
+void calls_stop(void) {
+    for (CUpti_CallbackId id = 0; id < COUNT_OF(traced_calls); id++)
+        if (traced_calls[id].name)
+            cupti.cuptiEnableCallback(0, subscriber, CUPTI_CB_DOMAIN_DRIVER_API, id);
+    cupti.cuptiEnableCallback(0, subscriber, CUPTI_CB_DOMAIN_RESOURCE,
+                              CUPTI_CBID_RESOURCE_CONTEXT_DESTROY_STARTING);
+    cupti.cuptiUnsubscribe(subscriber);
+    subscriber = NULL;
 }

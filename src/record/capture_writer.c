@@ -1,24 +1,13 @@
-// The capture file of this process. Chunks are shared mappings, so the kernel keeps what was
-// written however the process dies. No descriptor stays open: programs close and reuse them.
+// Records, strings and the life of this process's capture.
 #include "record/capture_writer.h"
 
 #include <errno.h>
-#include <fcntl.h>
-#include <limits.h>
 #include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <string.h>
-#include <sys/mman.h>
-#include <sys/resource.h>
-#include <unistd.h>
+#include <stdlib.h>
 
-#include "base/clock.h"
 #include "base/intern.h"
-
-#ifndef MADV_POPULATE_WRITE
-#define MADV_POPULATE_WRITE 23
-#endif
 
 // Past this size the table stops growing, and each further string is written out at every use.
 #define STRING_TABLE_MAX_BYTES (32 * MIB)
@@ -26,74 +15,54 @@
 #define FIRST_UNTABLED_STRING (UINT32_C(1) << 31)
 #define DISK_RETRY_NS (100 * MILLISECOND_NS)
 
-enum { CLOSED, OPEN, FAILED };
+_Atomic bool capture_is_off;
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // opening, `definitions` and `strings`
-static _Atomic int state;
-static char path[PATH_MAX];
-static capture_header scratch_header, *header = &scratch_header;
-static uint32_t generation = 1;
-static _Atomic int64_t file_bytes, next_attempt_ns;
+static _Atomic bool is_open;
+static _Atomic uint32_t generation = 1;
+static _Atomic int64_t next_attempt_ns;
 static _Atomic uint32_t last_id;
 static capture_log definitions;
 static intern_table strings;
 static uint32_t untabled_strings;
 
-// Blocks are allocated first, because a store into a hole raises SIGBUS on a full disk.
-static void *map_new_part(int open_flags, int64_t offset, size_t size_bytes) {
-    struct rlimit limit;
-    if (!getrlimit(RLIMIT_FSIZE, &limit) && (rlim_t)offset + size_bytes > limit.rlim_cur) {
-        errno = EFBIG; // going on would raise SIGXFSZ
-        return NULL;
-    }
-    int cancel_state;
-    pthread_setcancelstate(PTHREAD_CANCEL_DISABLE, &cancel_state);
-    void *part = MAP_FAILED;
-    int file = open(path, O_RDWR | O_CLOEXEC | open_flags, 0600), error = errno;
-    if (file >= 0) {
-        do error = posix_fallocate(file, offset, (off_t)size_bytes);
-        while (error == EINTR);
-        if (!error) part = mmap(NULL, size_bytes, PROT_READ | PROT_WRITE, MAP_SHARED, file, offset);
-        if (!error) error = errno;
-        close(file);
-    }
-    pthread_setcancelstate(cancel_state, NULL);
-    errno = error;
-    if (part == MAP_FAILED) return NULL;
-    madvise(part, size_bytes, MADV_DONTFORK);
-    madvise(part, size_bytes, MADV_POPULATE_WRITE); // one call instead of a fault for each page
-    return part;
-}
-
 static bool next_chunk(capture_log *log) {
-    if (log->chunk && log->generation == generation) munmap(log->chunk, CAPTURE_CHUNK_BYTES);
-    *log = (capture_log){.generation = generation};
-    if (state != OPEN || clock_now_ns() < next_attempt_ns) return false;
-    log->chunk =
-        map_new_part(0, atomic_fetch_add(&file_bytes, CAPTURE_CHUNK_BYTES), CAPTURE_CHUNK_BYTES);
-    if (log->chunk) return true;
-    capture_problem(PROBLEM_DISK, "the capture could not grow (%s); give -o a place with more room",
-                    strerror(errno));
+    uint32_t current = generation;
+    if (!is_open || clock_now_ns() < next_attempt_ns) return false;
+    if (files_next_chunk(log)) {
+        log->generation = current;
+        return true;
+    }
+    if (errno == EDQUOT && capture_job()->used_bytes > capture_job()->max_bytes / 4 * 3)
+        capture_problem(PROBLEM_DISK,
+                        "the captures reached their bound and could not be thinned; "
+                        "record less, or use `nostall run` with a larger --max-size");
+    else
+        capture_problem(PROBLEM_DISK,
+                        "the capture could not grow (%s); give -o a place with more room",
+                        strerror(errno));
     next_attempt_ns = clock_now_ns() + DISK_RETRY_NS;
     return false;
 }
 
-static size_t padded(size_t size_bytes) {
-    return (size_bytes + 7) & ~(size_t)7;
-}
-
 void *capture_begin(capture_log *log, size_t size_bytes) {
-    bool fits = log->chunk && log->generation == generation &&
-                log->used_bytes + padded(size_bytes) <= CAPTURE_CHUNK_BYTES;
-    if (fits || next_chunk(log)) return log->chunk + log->used_bytes;
-    header->dropped_records++;
+    do {
+        if (!log->chunk || log->generation != generation ||
+            log->used_bytes + record_padded(size_bytes) > CAPTURE_CHUNK_BYTES)
+            continue;
+        record_tag *tag = (record_tag *)(log->chunk + log->used_bytes);
+        atomic_store_explicit(tag, RECORD_PENDING, memory_order_relaxed);
+        if (!capture_is_sealed(log)) return (void *)tag;
+        atomic_store_explicit(tag, 0, memory_order_relaxed);
+    } while (next_chunk(log));
+    capture_process()->dropped_records++;
     return NULL;
 }
 
 void capture_commit(capture_log *log, record_type type, size_t size_bytes) {
     record_tag *tag = (record_tag *)(log->chunk + log->used_bytes);
-    atomic_store_explicit(tag, type | (uint32_t)padded(size_bytes) << 16, memory_order_release);
-    log->used_bytes += padded(size_bytes);
+    atomic_store_explicit(tag, record_tag_of(type, size_bytes), memory_order_release);
+    log->used_bytes += record_padded(size_bytes);
 }
 
 void capture_append(capture_log *log, record_type type, const void *record, size_t size_bytes) {
@@ -134,40 +103,44 @@ uint32_t capture_string(const char *text, size_t size) {
     return id;
 }
 
-static bool create_file(void) {
-    const char *folder = getenv(CAPTURE_FOLDER_VARIABLE);
-    if (!folder) return false;
-    // The time is in the name because exec keeps the pid.
-    int64_t now_ns = clock_now_ns();
-    snprintf(path, sizeof path, "%s/%020lld-%d" CAPTURE_SUFFIX, folder, (long long)now_ns,
-             getpid());
-    capture_header *created = map_new_part(O_CREAT | O_EXCL, 0, CAPTURE_HEADER_BYTES);
-    if (!created) return false;
-    created->version = CAPTURE_VERSION;
-    created->pid = (uint32_t)getpid();
-    created->alive_ns = created->start_ns = now_ns;
-    snprintf(created->name, sizeof created->name, "%s", program_invocation_short_name);
-    memcpy(created->magic, CAPTURE_MAGIC, sizeof created->magic);
-    header = created;
-    file_bytes = CAPTURE_HEADER_BYTES;
-    return true;
+static void open_in(const char *folder, const char *command) {
+    next_attempt_ns = 0;
+    is_open = folder && files_open(folder, command);
+    capture_is_off = !is_open;
+    if (!is_open) return;
+    generation++;
+    // NVTX handles and cached frames are string ids, which outlive a fork or a stop.
+    for (uint32_t id = 1; id < intern_count(&strings); id++)
+        define_string(id, intern_get(&strings, id), strings.entries.at[id - 1].size);
 }
 
 bool capture_open(void) {
-    if (state != CLOSED) return state == OPEN;
+    if (is_open || capture_is_off) return is_open;
     pthread_mutex_lock(&lock);
-    if (state == CLOSED) {
-        state = create_file() ? OPEN : FAILED;
-        // A forked child still holds its parent's NVTX handles, which are string ids.
-        for (uint32_t id = 1; id < intern_count(&strings); id++)
-            define_string(id, intern_get(&strings, id), strings.entries.at[id - 1].size);
-    }
+    if (!is_open && !capture_is_off) open_in(getenv(CAPTURE_FOLDER_VARIABLE), NULL);
     pthread_mutex_unlock(&lock);
-    return state == OPEN;
+    return is_open;
 }
 
-capture_header *capture_process(void) {
-    return header;
+bool capture_open_alone(const char *folder, const char *command) {
+    pthread_mutex_lock(&lock);
+    open_in(folder, command);
+    pthread_mutex_unlock(&lock);
+    return is_open;
+}
+
+void capture_close(void) {
+    pthread_mutex_lock(&lock);
+    files_close();
+    capture_is_off = true;
+    is_open = false;
+    generation++;
+    pthread_mutex_unlock(&lock);
+}
+
+void capture_discard(void) {
+    capture_close();
+    files_remove();
 }
 
 uint32_t capture_generation(void) {
@@ -179,27 +152,29 @@ uint32_t capture_next_id(void) {
 }
 
 void capture_problem(problem_kind kind, const char *format, ...) {
-    char *note = header->problems[kind];
+    char *note = capture_process()->problems[kind];
     if (*note) return;
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(note, sizeof header->problems[kind], format, arguments);
+    vsnprintf(note, sizeof capture_process()->problems[kind], format, arguments);
     va_end(arguments);
 }
 
 static void before_fork(void) {
     pthread_mutex_lock(&lock);
+    files_before_fork();
 }
 
 static void after_fork_in_parent(void) {
+    files_after_fork(false);
     pthread_mutex_unlock(&lock);
 }
 
-// The child has none of the mappings (MADV_DONTFORK); the new generation tells each log so.
+// The new generation tells each log that its chunk is gone.
 static void after_fork_in_child(void) {
     generation++;
-    header = &scratch_header;
-    state = CLOSED;
+    files_after_fork(true);
+    is_open = capture_is_off = false;
     pthread_mutex_unlock(&lock);
 }
 

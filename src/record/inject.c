@@ -1,7 +1,10 @@
-// The two entry points of libnostall-record.so, which the CUDA driver and NVTX call.
+// The entry points of libnostall-record.so: those that the CUDA driver and NVTX call under
+// `nostall run`, and those with which a process records a part of itself.
+#include <dlfcn.h>
 #include <errno.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -9,47 +12,67 @@
 #include "driver/driver.h"
 #include "record/activity.h"
 #include "record/calls.h"
-#include "record/capture_writer.h"
+#include "record/late_start.h"
 #include "record/nvtx.h"
-#include "record/stacks/python_stack.h"
+#include "record/thread_state.h"
+#include "record/topology.h"
 #include "record/watcher.h"
-
-#define EXPORTED __attribute__((visibility("default")))
 
 EXPORTED int InitializeInjection(void);
 EXPORTED int InitializeInjectionNvtx2(const void *(*get_export_table)(unsigned table));
 
-static pid_t recording_pid;
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // late starts and stops
+static _Atomic pid_t recording_pid;
+
+static void mark_complete(void) {
+    capture_process()->alive_ns = clock_now_ns();
+    capture_process()->flags |= PROCESS_EXITED;
+}
 
 static void finish(void) {
     if (getpid() != recording_pid) return; // a forked child inherits exit handlers, but not CUDA
     int saved_errno = errno;
     watcher_stop();
     activity_flush(true);
-    capture_process()->alive_ns = clock_now_ns();
-    capture_process()->flags |= PROCESS_EXITED;
+    mark_complete();
     errno = saved_errno;
 }
 
-static status attach(void) {
-    capture_header *process = capture_process();
+static status load_libraries(void) {
+    static bool loaded;
+    if (loaded) return STATUS_OK;
     TRY(driver_load());
+    TRY(cupti_load(driver_version()));
+    loaded = true;
+    return STATUS_OK;
+}
+
+static status attach(void) {
+    static bool finishes_at_exit;
+    capture_header *process = capture_process();
+    process->flags |= PROCESS_STARTED_CUDA;
+    TRY(load_libraries());
     process->driver_version = (uint32_t)driver_version();
-    TRY(cupti_load((int)process->driver_version));
     process->cupti_version = cupti.version;
     python_stack_init();
-    TRY(calls_start());
-    TRY(activity_start());
+    bool paused = capture_job()->paused;
+    TRY(calls_start(paused));
+    TRY(activity_start(paused));
     recording_pid = getpid();
-    watcher_start();
+    watcher_start(paused);
     // Registered after CUPTI has registered its own, so that it runs first.
-    return atexit(finish) ? FAIL_NO_MEMORY() : STATUS_OK;
+    if (!finishes_at_exit && atexit(finish)) return FAIL_NO_MEMORY();
+    finishes_at_exit = true;
+    return STATUS_OK;
+}
+
+static bool is_under_run(void) {
+    return getenv(CAPTURE_FOLDER_VARIABLE) != NULL;
 }
 
 static void start(void) {
-    if (!capture_open()) return;
-    capture_process()->flags |= PROCESS_STARTED_CUDA;
-    if (attach() != STATUS_OK) capture_problem(PROBLEM_GPU, "%s", status_message());
+    if (is_under_run() && capture_open() && attach() != STATUS_OK)
+        capture_problem(PROBLEM_GPU, "%s", status_message());
 }
 
 // Always reports success: the program is to run whether or not it can be recorded.
@@ -63,4 +86,95 @@ int InitializeInjection(void) {
 
 int InitializeInjectionNvtx2(const void *(*get_export_table)(unsigned table)) {
     return nvtx_attach(get_export_table);
+}
+
+// With another profiler attached, CUPTI is not ours to touch.
+static void detach(void) {
+    recording_pid = 0;
+    if (!calls_are_traced()) return;
+    watcher_stop();
+    calls_pause(true);
+    activity_stop();
+    calls_stop();
+}
+
+// Each library looks at the variable once, on its first use of NVTX, so it stays set after a stop.
+static void invite_nvtx(void) {
+    Dl_info self;
+    char path[PATH_MAX];
+    if (dladdr((void *)invite_nvtx, &self) && realpath(self.dli_fname, path))
+        setenv("NVTX_INJECTION64_PATH", path, 0);
+}
+
+static status start_late(const char *folder, const char *label) {
+    if (is_under_run())
+        return FAIL(STATUS_UNAVAILABLE,
+                    "this process is already under `nostall run`; run it "
+                    "without, or choose a part with `nostall report --range`");
+    if (recording_pid == getpid())
+        return FAIL(STATUS_UNAVAILABLE, "already recording; stop that recording first");
+    if (recording_pid)
+        return FAIL(STATUS_UNAVAILABLE,
+                    "this process was forked while recording; start it with spawn instead");
+    TRY(load_libraries());
+    TRY(topology_expect_old_streams());
+    if (!capture_open_alone(folder, label))
+        return FAIL(STATUS_IO, "cannot record into %s: %s; give an empty folder", folder,
+                    strerror(errno));
+    capture_process()->flags |= PROCESS_STARTED_LATE;
+    status result = attach();
+    if (result != STATUS_OK) {
+        detach();
+        capture_discard();
+        return result;
+    }
+    invite_nvtx();
+    thread_state *caller = thread_state_get();
+    if (caller) caller->python_thread = python_thread_state();
+    // Starting CUPTI takes a while, which is no part of what the caller wants to see.
+    capture_job()->start_ns = clock_now_ns();
+    capture_job()->start_unix_ns = clock_read_ns(CLOCK_REALTIME);
+    return STATUS_OK;
+}
+
+static status stop_late(void) {
+    if (is_under_run() || recording_pid != getpid())
+        return FAIL(STATUS_UNAVAILABLE, "not recording; start a recording first");
+    int64_t end_ns = clock_now_ns();
+    detach();
+    mark_complete();
+    capture_process()->alive_ns = capture_job()->end_ns = end_ns;
+    capture_job()->exit_status = 0;
+    capture_close();
+    return STATUS_OK;
+}
+
+int nostall_record_start(const char *folder, const char *label) {
+    int saved_errno = errno;
+    pthread_mutex_lock(&lock);
+    status result = start_late(folder ? folder : "", label ? label : "");
+    pthread_mutex_unlock(&lock);
+    errno = saved_errno;
+    return result == STATUS_OK ? 0 : -1;
+}
+
+int nostall_record_stop(void) {
+    int saved_errno = errno;
+    pthread_mutex_lock(&lock);
+    status result = stop_late();
+    pthread_mutex_unlock(&lock);
+    errno = saved_errno;
+    return result == STATUS_OK ? 0 : -1;
+}
+
+const char *nostall_record_error(void) {
+    return status_message();
+}
+
+static void after_fork_in_child(void) {
+    lock = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+}
+
+__attribute__((constructor)) static void watch_forks(void) {
+    pthread_atfork(NULL, NULL, after_fork_in_child);
 }

@@ -15,21 +15,39 @@
 
 enum { WIDE_TEXT_MAX_BYTES = 1024 };
 
-static uint32_t narrow_text(const char *text) {
-    if (!text) return 0;
-    int saved_errno = errno;
-    uint32_t id = capture_open() ? capture_string(text, strlen(text)) : 0;
-    errno = saved_errno;
-    return id;
+// A name as the program gave it. At most one of these is set.
+typedef struct {
+    const char *narrow;
+    const wchar_t *wide;
+    uint32_t registered;
+} message;
+
+static message narrow_text(const char *text) {
+    return (message){.narrow = text};
 }
 
-static uint32_t wide_text(const wchar_t *text) {
-    char narrow[WIDE_TEXT_MAX_BYTES];
-    size_t size = 0;
-    for (; text && *text && size + UTF8_MAX_BYTES < sizeof narrow; text++)
-        size += utf8_encode((uint32_t)*text, narrow + size);
-    narrow[size] = '\0';
-    return narrow_text(narrow);
+static message wide_text(const wchar_t *text) {
+    return (message){.wide = text};
+}
+
+// The text of a name that is not registered, which may be put in `room`.
+static const char *spell(message name, char room[WIDE_TEXT_MAX_BYTES], size_t *size) {
+    *size = name.narrow ? strnlen(name.narrow, CAPTURE_TEXT_MAX_BYTES) : 0;
+    for (; name.wide && *name.wide && *size + UTF8_MAX_BYTES < WIDE_TEXT_MAX_BYTES; name.wide++)
+        *size += utf8_encode((uint32_t)*name.wide, room + *size);
+    return name.narrow ? name.narrow : room;
+}
+
+// Works between recordings too, since a handle may be used in a later one.
+static uint32_t register_text(message name) {
+    int saved_errno = errno;
+    char room[WIDE_TEXT_MAX_BYTES];
+    size_t size;
+    const char *text = spell(name, room, &size);
+    capture_open();
+    uint32_t id = capture_string(text, size);
+    errno = saved_errno;
+    return id;
 }
 
 static uint32_t id_of(const void *handle) {
@@ -41,36 +59,50 @@ static void *handle_of(uint32_t id) {
     return (void *)((uintptr_t)1 << 32 | id); // NOLINT(performance-no-int-to-ptr)
 }
 
-static uint32_t message_of(const nvtxEventAttributes_t *attributes) {
-    if (!attributes) return 0;
-    switch (attributes->messageType) {
+static message message_of(const nvtxEventAttributes_t *attributes) {
+    switch (attributes ? attributes->messageType : NVTX_MESSAGE_UNKNOWN) {
     case NVTX_MESSAGE_TYPE_ASCII: return narrow_text(attributes->message.ascii);
     case NVTX_MESSAGE_TYPE_UNICODE: return wide_text(attributes->message.unicode);
-    case NVTX_MESSAGE_TYPE_REGISTERED: return id_of(attributes->message.registered);
-    default: return 0;
+    case NVTX_MESSAGE_TYPE_REGISTERED:
+        return (message){.registered = id_of(attributes->message.registered)};
+    default: return (message){0};
     }
 }
 
-static thread_state *write_range(nvtx_action action, nvtxDomainHandle_t domain, uint32_t name,
-                                 uint64_t id) {
+static thread_state *append_range(nvtx_action action, nvtxDomainHandle_t domain, message name,
+                                  uint64_t id) {
     thread_state *thread = thread_state_get();
     if (!thread) return NULL;
     int saved_errno = errno;
-    range_record record = {.thread = thread->id,
-                           .time_ns = clock_now_ns(),
-                           .id = id,
-                           .name = name,
-                           .domain = id_of(domain),
-                           .action = action};
-    capture_append(&thread->ranges, RECORD_RANGE, &record, sizeof record);
+    char room[WIDE_TEXT_MAX_BYTES];
+    size_t size;
+    const char *text = spell(name, room, &size);
+    size_t size_bytes = offsetof(range_record, text) + size + 1;
+    range_record *record = capture_begin(&thread->ranges, size_bytes);
+    if (record) {
+        record->thread = thread->id;
+        record->time_ns = clock_now_ns();
+        record->id = id;
+        record->name = name.registered;
+        record->domain = id_of(domain);
+        record->action = action;
+        memcpy(record->text, text, size);
+        capture_commit(&thread->ranges, RECORD_RANGE, size_bytes);
+    }
     errno = saved_errno;
     return thread;
 }
 
+static inline thread_state *write_range(nvtx_action action, nvtxDomainHandle_t domain, message name,
+                                        uint64_t id) {
+    return capture_is_off ? NULL : append_range(action, domain, name, id);
+}
+
 // The count of open ranges in a domain, which push and pop return. NULL with too many domains open.
 static int *depth_of(thread_state *thread, nvtxDomainHandle_t domain) {
+    if (!thread) return NULL;
     size_t unused = THREAD_NVTX_DOMAINS;
-    for (size_t i = 0; thread && i < THREAD_NVTX_DOMAINS; i++) {
+    for (size_t i = 0; i < THREAD_NVTX_DOMAINS; i++) {
         if (thread->nvtx[i].domain == id_of(domain)) return &thread->nvtx[i].depth;
         if (!thread->nvtx[i].depth) unused = i;
     }
@@ -79,18 +111,18 @@ static int *depth_of(thread_state *thread, nvtxDomainHandle_t domain) {
     return &thread->nvtx[unused].depth;
 }
 
-static int push(nvtxDomainHandle_t domain, uint32_t name) {
+static int push(nvtxDomainHandle_t domain, message name) {
     int *depth = depth_of(write_range(NVTX_PUSH, domain, name, 0), domain);
     return depth ? (*depth)++ : NVTX_NO_PUSH_POP_TRACKING;
 }
 
 static int domain_pop(nvtxDomainHandle_t domain) {
-    int *depth = depth_of(write_range(NVTX_POP, domain, 0, 0), domain);
+    int *depth = depth_of(write_range(NVTX_POP, domain, (message){0}, 0), domain);
     if (!depth) return NVTX_NO_PUSH_POP_TRACKING;
     return *depth ? --*depth : -1;
 }
 
-static nvtxRangeId_t start(nvtxDomainHandle_t domain, uint32_t name) {
+static nvtxRangeId_t start(nvtxDomainHandle_t domain, message name) {
     static _Atomic uint64_t last_id;
     uint64_t id = ++last_id;
     write_range(NVTX_START, domain, name, id);
@@ -98,7 +130,7 @@ static nvtxRangeId_t start(nvtxDomainHandle_t domain, uint32_t name) {
 }
 
 static void domain_end(nvtxDomainHandle_t domain, nvtxRangeId_t id) {
-    write_range(NVTX_END, domain, 0, id);
+    write_range(NVTX_END, domain, (message){0}, id);
 }
 
 static void domain_mark(nvtxDomainHandle_t domain, const nvtxEventAttributes_t *attributes) {
@@ -139,21 +171,21 @@ static void end(nvtxRangeId_t id) {
 }
 
 static nvtxDomainHandle_t create_domain_narrow(const char *name) {
-    return handle_of(narrow_text(name));
+    return handle_of(register_text(narrow_text(name)));
 }
 
 static nvtxDomainHandle_t create_domain_wide(const wchar_t *name) {
-    return handle_of(wide_text(name));
+    return handle_of(register_text(wide_text(name)));
 }
 
 static nvtxStringHandle_t register_narrow(nvtxDomainHandle_t domain, const char *text) {
     (void)domain;
-    return handle_of(narrow_text(text));
+    return handle_of(register_text(narrow_text(text)));
 }
 
 static nvtxStringHandle_t register_wide(nvtxDomainHandle_t domain, const wchar_t *text) {
     (void)domain;
-    return handle_of(wide_text(text));
+    return handle_of(register_text(wide_text(text)));
 }
 
 // The assignment through NVTX's own type checks each prototype.

@@ -55,15 +55,18 @@ static thread_state *acquire(bool is_main) {
 
 static thread_state *adopt(void) {
     if (!capture_open()) return NULL;
+    uint32_t generation = capture_generation();
     pid_t tid = (pid_t)syscall(SYS_gettid);
-    thread_state *state = acquire(tid == getpid());
+    thread_state *state = current ? current : acquire(tid == getpid());
     if (!state) return NULL;
+    current = state;
     if (!state->python) state->python = python_cache_create();
     if (!state->native) state->native = native_cache_create();
-    state->generation = capture_generation();
+    state->generation = generation;
+    state->stream = NULL;
     state->open_call = NULL;
-    state->call_depth = state->context = state->per_thread_stream_context = 0;
-    state->clock_read_ns = clock_now_ns();
+    state->open_id = state->context = state->per_thread_stream_context = 0;
+    state->idle_since_ns = state->clock_read_ns = clock_now_ns();
     state->cpu_ns = clock_read_ns(CLOCK_THREAD_CPUTIME_ID);
     memset(state->nvtx, 0, sizeof state->nvtx);
 
@@ -82,9 +85,9 @@ static thread_state *adopt(void) {
 thread_state *thread_state_get(void) {
     if (current && current->generation == capture_generation()) return current;
     int saved_errno = errno;
-    current = adopt();
+    thread_state *state = adopt();
     errno = saved_errno;
-    return current;
+    return state;
 }
 
 thread_state *thread_state_of_main(void) {

@@ -16,18 +16,20 @@ typedef struct thread_state {
     _Atomic uint32_t id;           // 0 while no thread owns the state
     _Atomic int64_t idle_since_ns; // the end of its last CUDA call; INT64_MAX inside one
     void *_Atomic python_thread;
+    _Atomic uint32_t generation; // of the last capture that the thread is defined in
 
     // The watcher's own.
     sample_record sample;
 
     // The owner's own.
-    uint32_t generation;
     capture_log calls; // only calls, so that the open one's chunk stays mapped
     capture_log ranges;
     python_cache *python;
     native_cache *native;
     call_record *open_call;
-    unsigned call_depth;
+    uint32_t open_id;     // CUPTI's id of the call that the thread is in, or 0
+    uint32_t open_switch; // how often recording had paused and resumed when that began
+    const void *stream;   // the last one that it has described, after a late start
     uint32_t context, per_thread_stream_context; // the last ones that it has described
     int64_t clock_read_ns, cpu_ns;               // its CPU time, and when that was read
     struct {

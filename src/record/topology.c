@@ -4,10 +4,38 @@
 #include <pthread.h>
 #include <string.h>
 
+#include "base/library.h"
 #include "base/map.h"
 #include "driver/cupti_library.h"
 #include "driver/driver.h"
 #include "record/capture_writer.h"
+
+#define STREAM_QUERIES(X) X(cuStreamIsCapturing) X(cuStreamGetFlags) X(cuStreamGetPriority)
+
+typedef struct {
+#define X(name) __typeof__(name) *(name);
+    STREAM_QUERIES(X)
+#undef X
+} stream_queries;
+
+bool topology_has_old_streams;
+static stream_queries queries;
+
+// Whether this capture has yet to describe a context, by its id, or a stream, by its handle.
+static bool is_new(uint64_t key, bool describing) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static map described; // to the capture's generation
+    uint32_t generation = capture_generation();
+    pthread_mutex_lock(&lock);
+    bool found = map_get(&described, key) == generation;
+    if (!found && describing) map_put(&described, key, generation);
+    pthread_mutex_unlock(&lock);
+    return !found;
+}
+
+static bool is_built_in(CUstream stream) {
+    return !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+}
 
 static uint32_t attribute(CUdevice device, CUdevice_attribute which) {
     int value = 0;
@@ -46,7 +74,7 @@ static void describe_device(uint32_t ordinal) {
 
 uint32_t topology_stream_id(CUcontext context, CUstream stream, bool per_thread) {
     // Only the built-in handles need the context; a real one may belong to another.
-    bool built_in = !stream || stream == CU_STREAM_LEGACY || stream == CU_STREAM_PER_THREAD;
+    bool built_in = is_built_in(stream);
     if (built_in && !context) return 0;
     if (stream && built_in) per_thread = stream == CU_STREAM_PER_THREAD;
     uint32_t id = 0;
@@ -62,15 +90,10 @@ static void describe_stream(uint32_t context_id, uint32_t id, stream_kind kind, 
 }
 
 void topology_note_context(CUcontext context, uint32_t context_id) {
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static map described;
-    pthread_mutex_lock(&lock);
-    bool is_new = !map_get(&described, context_id);
-    if (is_new) map_put(&described, context_id, 1);
-    pthread_mutex_unlock(&lock);
-
     context_record record = {.context = context_id};
-    if (!is_new || cupti.cuptiGetDeviceId(context, &record.device) != CUPTI_SUCCESS) return;
+    if (!is_new(context_id, true) ||
+        cupti.cuptiGetDeviceId(context, &record.device) != CUPTI_SUCCESS)
+        return;
     describe_device(record.device);
     capture_define(RECORD_CONTEXT, &record, sizeof record);
     describe_stream(context_id, topology_stream_id(context, NULL, false), STREAM_LEGACY, 0);
@@ -84,4 +107,32 @@ void topology_note_stream(uint32_t context_id, CUstream stream, unsigned flags, 
     describe_stream(context_id, topology_stream_id(NULL, stream, false),
                     flags & CU_STREAM_NON_BLOCKING ? STREAM_NON_BLOCKING : STREAM_BLOCKING,
                     priority);
+}
+
+status topology_expect_old_streams(void) {
+    static const library_symbol symbols[] = {
+#define X(name) {#name, offsetof(stream_queries, name), false},
+        STREAM_QUERIES(X)
+#undef X
+    };
+    if (topology_has_old_streams) return STATUS_OK;
+    TRY(library_load("libcuda.so.1", symbols, COUNT_OF(symbols), &queries));
+    topology_has_old_streams = true;
+    return STATUS_OK;
+}
+
+bool topology_note_old_stream(uint32_t context_id, CUstream stream) {
+    if (is_built_in(stream) || !is_new((uintptr_t)stream, false)) return true;
+    // The driver does not promise that the other queries leave a graph capture valid.
+    CUstreamCaptureStatus capturing = CU_STREAM_CAPTURE_STATUS_NONE;
+    if (queries.cuStreamIsCapturing(stream, &capturing) == CUDA_SUCCESS &&
+        capturing != CU_STREAM_CAPTURE_STATUS_NONE)
+        return false;
+    unsigned flags;
+    int priority;
+    if (is_new((uintptr_t)stream, true) &&
+        queries.cuStreamGetFlags(stream, &flags) == CUDA_SUCCESS &&
+        queries.cuStreamGetPriority(stream, &priority) == CUDA_SUCCESS)
+        topology_note_stream(context_id, stream, flags, priority);
+    return true;
 }

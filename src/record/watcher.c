@@ -11,6 +11,7 @@
 
 #include "base/clock.h"
 #include "record/activity.h"
+#include "record/calls.h"
 #include "record/thread_state.h"
 
 #define PYTHON_PERIOD_NS MILLISECOND_NS
@@ -22,6 +23,8 @@
 static pthread_t watcher;
 static _Atomic bool running;
 static capture_log records;
+static bool is_paused;
+static int64_t last_bytes, last_high_bytes; // of the resident set
 
 static void write_resident(int64_t time_ns, int64_t size_bytes) {
     resident_record record = {.time_ns = time_ns, .size_bytes = size_bytes};
@@ -40,7 +43,6 @@ static int64_t resident_bytes(void) {
 }
 
 static void sample_resident(int64_t now_ns) {
-    static int64_t last_bytes, last_high_bytes;
     int64_t size_bytes = resident_bytes();
     // The kernel's high-water mark catches a new peak that came and went between two samples.
     struct rusage usage;
@@ -61,12 +63,14 @@ static void end_sample(sample_record *sample) {
 
 // A sample stands for the time since the previous tick, or since the thread's last call if that is
 // later. Equal samples in a row make one record.
-static void sample_python(python_cache *cache, int64_t previous_ns, int64_t now_ns) {
+static void sample_python(python_cache *cache, const thread_state *main_thread, int64_t previous_ns,
+                          int64_t now_ns) {
     for (thread_state *thread = thread_state_list(); thread; thread = thread->next) {
         uint32_t id = thread->id;
         const void *python_thread = thread->python_thread;
         int64_t idle_since_ns = thread->idle_since_ns;
-        bool away = id && python_thread && idle_since_ns < now_ns - AWAY_NS;
+        bool known = thread == main_thread || thread->generation == capture_generation();
+        bool away = !is_paused && known && id && python_thread && idle_since_ns < now_ns - AWAY_NS;
         uint32_t stack = away ? python_stack_sample(cache, python_thread) : 0;
         sample_record *sample = &thread->sample;
         if (stack != sample->python_stack || id != sample->thread ||
@@ -80,6 +84,17 @@ static void sample_python(python_cache *cache, int64_t previous_ns, int64_t now_
     }
 }
 
+static void follow_run(void) {
+    if (is_paused == (capture_job()->paused != 0)) return;
+    is_paused = !is_paused;
+    // Calls are traced for longer than work is, so that all work has its call.
+    if (!is_paused) calls_pause(false);
+    activity_pause(is_paused);
+    if (is_paused) calls_pause(true);
+    moment_record resumed = {.time_ns = clock_now_ns()};
+    if (!is_paused) capture_append(&records, RECORD_RESUMED, &resumed, sizeof resumed);
+}
+
 static void *watch(void *unused) {
     (void)unused;
     pthread_setname_np(pthread_self(), "nostall");
@@ -90,16 +105,21 @@ static void *watch(void *unused) {
 
     int64_t previous_ns = clock_now_ns(), resident_ns = 0, flushed_ns = previous_ns;
     while (running) {
+        follow_run();
         int64_t now_ns = clock_now_ns();
         capture_process()->alive_ns = now_ns;
-        if (cache) sample_python(cache, previous_ns, now_ns);
+        if (cache) sample_python(cache, main_thread, previous_ns, now_ns);
         previous_ns = now_ns;
-        if (now_ns - resident_ns >= RESIDENT_PERIOD_NS) sample_resident(resident_ns = now_ns);
+        if (now_ns - resident_ns >= RESIDENT_PERIOD_NS) {
+            sample_resident(resident_ns = now_ns);
+            files_release_folded();
+        }
         if (now_ns - flushed_ns >= FLUSH_PERIOD_NS) {
             activity_flush(false);
             flushed_ns = now_ns;
         }
-        nanosleep(&(struct timespec){0, main_thread ? PYTHON_PERIOD_NS : RESIDENT_PERIOD_NS}, NULL);
+        bool sampling = main_thread && !is_paused;
+        nanosleep(&(struct timespec){0, sampling ? PYTHON_PERIOD_NS : RESIDENT_PERIOD_NS}, NULL);
     }
     for (thread_state *thread = thread_state_list(); thread; thread = thread->next)
         end_sample(&thread->sample);
@@ -108,7 +128,9 @@ static void *watch(void *unused) {
     return NULL;
 }
 
-void watcher_start(void) {
+void watcher_start(bool paused) {
+    is_paused = paused;
+    last_bytes = last_high_bytes = 0;
     // The program's signals must reach the program's own threads.
     sigset_t all, before;
     sigfillset(&all);

@@ -116,10 +116,10 @@ static CUresult set_current(context *chosen) {
     return CUDA_SUCCESS;
 }
 
-static CUresult synchronize(const context *owner) {
+static CUresult synchronize(const api_call *call, const context *owner) {
     if (!owner || !owner->id) return CUDA_ERROR_INVALID_CONTEXT;
     wait_until(owner->idle_ns);
-    pool_release_excess(owner->device);
+    pool_release_excess(call, owner->device);
     return CUDA_SUCCESS;
 }
 
@@ -154,11 +154,11 @@ ENTRY(cuCtxGetCurrent, NEEDS_INIT, (CUcontext * handle), (handle), ANSWER(handle
 ENTRY(cuCtxGetDevice, NEEDS_CONTEXT, (CUdevice * device), (device),
       ANSWER(device, (CUdevice)call.current->device))
 ENTRY(cuCtxSynchronize_v2, NEEDS_INIT, (CUcontext handle), (handle),
-      synchronize(handle ? handle : call.current))
+      synchronize(&call, handle ? handle : call.current))
 
 // With no parameters, it has no struct of them for ENTRY to fill.
 CUresult cuCtxSynchronize(void) {
     api_call call = {.needs = NEEDS_CONTEXT};
     CUresult begun = call_begin(&call, CUPTI_DRIVER_TRACE_CBID_cuCtxSynchronize, __func__, NULL);
-    return call_end(&call, begun == CUDA_SUCCESS ? synchronize(call.current) : begun);
+    return call_end(&call, begun == CUDA_SUCCESS ? synchronize(&call, call.current) : begun);
 }

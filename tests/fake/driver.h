@@ -177,4 +177,4 @@ void blocks_free_all(const context *owner);
 CUresult pool_free(const api_call *call, const block *freed, uint32_t stream_id);
 
 // Gives back what the pool holds beyond its release threshold, as every synchronisation does.
-void pool_release_excess(uint32_t device);
+void pool_release_excess(const api_call *call, uint32_t device);

@@ -49,9 +49,13 @@ static void shrink(pool_state *pool, uint64_t keep_bytes) {
     pool->reserved_bytes = keep_bytes;
 }
 
-// CUPTI documents no record for this, so there is none: the next allocation shows the new size.
-void pool_release_excess(uint32_t device) {
-    shrink(&pools[device].state, pools[device].state.release_threshold_bytes);
+// On an H200 this gives a record of a trim, timed inside the call that synchronises.
+void pool_release_excess(const api_call *call, uint32_t device) {
+    pool_state *pool = &pools[device].state;
+    uint64_t before_bytes = pool->reserved_bytes;
+    shrink(pool, pool->release_threshold_bytes);
+    if (pool->reserved_bytes != before_bytes)
+        report_pool(call, CUPTI_ACTIVITY_MEMORY_POOL_OPERATION_TYPE_TRIMMED, pool);
 }
 
 static CUresult allocate(const api_call *call, CUdeviceptr *address, size_t size_bytes,

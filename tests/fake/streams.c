@@ -159,7 +159,7 @@ static CUresult destroy_stream(const api_call *call, CUstream handle) {
 static CUresult settle(const api_call *call, int64_t done_ns, bool wait) {
     if (!wait) return done_ns <= clock_now_ns() ? CUDA_SUCCESS : CUDA_ERROR_NOT_READY;
     wait_until(done_ns);
-    if (call->current) pool_release_excess(call->current->device);
+    if (call->current) pool_release_excess(call, call->current->device);
     return CUDA_SUCCESS;
 }
 

@@ -151,14 +151,16 @@ def test_damaged_captures_never_crash_the_reader(start, nostall, only_line, tmp_
     copy = tmp_path / "copy"
     copy.mkdir()
     (copy / "run").write_bytes((folder / "run").read_bytes())
-    (capture,) = folder.glob("*.capture")
-    whole = capture.read_bytes()
+    (header,), (segment,) = folder.glob("*.capture"), folder.glob("*.capture.0")
     generator = random.Random(1)
     for attempt in range(16):
-        damaged = bytearray(whole[: generator.randrange(len(whole))] if attempt % 2 else whole)
-        for _ in range(200):
-            damaged[generator.randrange(len(damaged))] = generator.randrange(256)
-        (copy / capture.name).write_bytes(damaged)
+        for part, spoilt in ((header, attempt % 4 < 2), (segment, True)):
+            whole = part.read_bytes()
+            cut = spoilt and attempt % 2
+            damaged = bytearray(whole[: generator.randrange(len(whole))] if cut else whole)
+            for _ in range(200 if part == segment else 4 * spoilt):
+                damaged[generator.randrange(len(damaged))] = generator.randrange(256)
+            (copy / part.name).write_bytes(damaged)
         done = nostall("report", copy)
         assert done.returncode in (0, 1), done.stderr
         if done.returncode:

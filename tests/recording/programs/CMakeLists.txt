@@ -3,10 +3,11 @@ add_library(scenario OBJECT scenario.c)
 target_compile_options(scenario PUBLIC -g -O2)
 target_link_libraries(scenario PUBLIC fake_cuda base)
 
-foreach(name endings memory processes ranges stalls work)
+foreach(name endings late memory processes ranges stalls work)
   add_executable(recorded_${name} ${name}.c)
   set_target_properties(recorded_${name} PROPERTIES
     OUTPUT_NAME ${name} RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/fake/programs)
   target_link_libraries(recorded_${name} PRIVATE scenario)
 endforeach()
 target_link_libraries(recorded_processes PRIVATE fake_cupti)
+target_link_libraries(recorded_late PRIVATE fake_cupti)
