@@ -150,7 +150,7 @@ static void judge_other(const tracker *t, const call_row *call, call_timing *tim
     const device_tails *device = &t->devices.at[call_device(t->p, call)];
     bool drained = ended_by_return(device->any, call);
     if (call->kind == CALL_CONTEXT_SYNC || frees_with_a_wait(t->p, call, drained)) {
-        set_wait(timing, call, WAIT_DEVICE, last_job_during(t, call));
+        set_wait(timing, call, WAIT_DEVICE, drained ? device->any : last_job_during(t, call));
         return;
     }
     // Anything else waited if the GPU drained during it and it returned soon afterwards.

@@ -1,7 +1,19 @@
 // The untyped half of the growable array.
 #include "base/vec.h"
 
+#include <malloc.h>
+#include <stdint.h>
 #include <string.h>
+#include <sys/mman.h>
+
+// Page faults are otherwise a large part of the time spent on a big profile. The advice covers the
+// whole mapping, since splitting it would stop realloc from moving it without a copy.
+static void prefer_huge_pages(char *bytes, size_t size_bytes) {
+    enum { PAGE_BYTES = 4096, LARGE_BYTES = 64 << 20 };
+    size_t lead = (uintptr_t)bytes % PAGE_BYTES;
+    if (size_bytes >= LARGE_BYTES)
+        madvise(bytes - lead, lead + malloc_usable_size(bytes), MADV_HUGEPAGE);
+}
 
 status vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_bytes) {
     size_t next = *capacity + *capacity / 2 + 8;
@@ -10,6 +22,7 @@ status vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_bytes)
     memcpy((void *)&old, items, sizeof old);
     void *grown = reallocarray(old, next, item_bytes);
     if (!grown) return FAIL_NO_MEMORY();
+    prefer_huge_pages(grown, next * item_bytes);
     memcpy(items, (void *)&grown, sizeof grown);
     *capacity = next;
     return STATUS_OK;

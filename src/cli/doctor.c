@@ -11,12 +11,11 @@
 #include "driver/probe.h"
 
 static bool find_program(const char *name, char *found, size_t size) {
-    const char *folder = getenv("PATH");
-    while (folder && *folder) {
-        size_t length = strcspn(folder, ":");
-        snprintf(found, size, "%.*s/%s", (int)length, folder, name);
+    for (const char *folder = getenv("PATH"), *end; folder && *folder;
+         folder = *end ? end + 1 : end) {
+        end = strchrnul(folder, ':');
+        snprintf(found, size, "%.*s/%s", (int)(end - folder), folder, name);
         if (!access(found, X_OK)) return true;
-        folder += length + (folder[length] == ':');
     }
     return false;
 }

@@ -10,6 +10,8 @@ typedef struct {
     advice_table advice;
 } sync_cause;
 
+enum { EXPLICIT_SYNC = 2 };
+
 // The first whose functions are on the stack applies.
 static const sync_cause causes[] = {
     {"data_dependent_shape",
@@ -27,10 +29,11 @@ static const sync_cause causes[] = {
      {".item(), float() and `if tensor` all wait. Keep the value on the GPU as a tensor, and read "
       "it "
       "after the loop or every N steps."}},
-    {"explicit_sync",
-     "The host waits for the GPU instead of working ahead",
-     {"synchronize"},
-     {"Take the sync out of the loop. Work on one stream already runs in order."}},
+    [EXPLICIT_SYNC] =
+        {"explicit_sync",
+         "The host waits for the GPU instead of working ahead",
+         {"synchronize"},
+         {"Take the sync out of the loop. Work on one stream already runs in order."}},
     {"blocking_call",
      "The host waits for the GPU instead of working ahead",
      {NULL},
@@ -53,6 +56,11 @@ static void describe(const search *s, finding *f) {
     const sync_cause *cause = causes;
     while (cause->functions[0] && !stack_has_function(s->p, s->top.stack, cause->functions))
         cause++;
+    // In Python, a sync that is no part of a copy was asked for, whatever the function is called.
+    call_kind kind = s->p->calls.at[s->top.call].kind;
+    if (!cause->functions[0] && search_framework(s) &&
+        (kind == CALL_CONTEXT_SYNC || kind == CALL_EVENT_SYNC))
+        cause = &causes[EXPLICIT_SYNC];
     f->cause = cause->cause;
     f->assumption = "the host's next work does not depend on the result";
     SET_TEXT(f->title, "%s", cause->title);

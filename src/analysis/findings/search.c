@@ -138,8 +138,8 @@ static uint32_t longest_job(const search *s, int64_t start_ns, int64_t end_ns) {
     uint32_t longest = 0;
     int64_t longest_ns = 0;
     size_t i = waits_jobs_ended(waits, end_ns);
-    for (size_t n = 0; i-- > 0 && n < JOBS_SEARCHED && waits->job_ends.at[i].end_ns > start_ns;
-         n++) {
+    for (size_t n = 0; i-- > 0 && n < JOBS_SEARCHED; n++) {
+        if (waits->job_ends.at[i].end_ns <= start_ns) break;
         const call_timing *job = &waits->of_call.at[waits->job_ends.at[i].call];
         if (!s->p->work.at[job->work].kernel || job->job_end_ns - job->job_start_ns < longest_ns)
             continue;
