@@ -1,7 +1,6 @@
 // Queues and engines.
 #include "analysis/replay/gpu.h"
 
-#include <math.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -19,6 +18,7 @@ void gpu_free(simulated_gpu *g) {
     for (size_t i = 0; i < g->queues.count; i++) vec_free(&g->queues.at[i].entries);
     for (size_t i = 0; i < g->devices.count; i++) {
         vec_free(&g->devices.at[i].active);
+        vec_free(&g->devices.at[i].ahead);
         for (size_t e = 0; e < ENGINE_COUNT; e++) vec_free(&g->devices.at[i].engines[e].running);
     }
     vec_free(&g->queues);
@@ -33,6 +33,10 @@ static bool is_stream(const simulated_gpu *g, uint32_t number) {
 
 static simulated_device *device_of(simulated_gpu *g, uint32_t stream) {
     return &g->devices.at[g->m->streams.at[stream].device];
+}
+
+static bool is_blocking(uint8_t kind) {
+    return kind == STREAM_BLOCKING || kind == STREAM_PER_THREAD;
 }
 
 static void go_idle(simulated_gpu *g, uint32_t number) {
@@ -90,6 +94,15 @@ static status advance(simulated_gpu *g, uint32_t number) {
     return STATUS_OK;
 }
 
+// Keeps track of what barriers must wait for, so that none has to look at every stream.
+static status note_for_barriers(simulated_gpu *g, uint32_t stream) {
+    uint8_t kind = g->m->streams.at[stream].kind;
+    if (kind == STREAM_LEGACY) device_of(g, stream)->legacy = stream;
+    if (!is_blocking(kind) || g->queues.at[stream].is_ahead) return STATUS_OK;
+    g->queues.at[stream].is_ahead = true;
+    return vec_push(&device_of(g, stream)->ahead, stream);
+}
+
 static status push(simulated_gpu *g, uint32_t number, queue_entry entry) {
     queue *q = &g->queues.at[number];
     if (q->head > 1024 && 2 * q->head > q->entries.count) {
@@ -98,6 +111,7 @@ static status push(simulated_gpu *g, uint32_t number, queue_entry entry) {
         q->head = 0;
     }
     TRY(vec_push(&q->entries, entry));
+    if (is_stream(g, number)) TRY(note_for_barriers(g, number));
     if (q->pushed++ > q->done) return STATUS_OK;
     if (is_stream(g, number)) {
         TRY(vec_push(&device_of(g, number)->active, number));
@@ -108,6 +122,7 @@ static status push(simulated_gpu *g, uint32_t number, queue_entry entry) {
 
 status gpu_push_job(simulated_gpu *g, uint32_t call) {
     const model_call *job = &g->m->calls.at[call];
+    g->queues.at[job->stream].jobs++;
     return push(g, job->stream, (queue_entry){g->now_ns + job->latency_ns, call, {0}});
 }
 
@@ -116,26 +131,47 @@ status gpu_push_wait(simulated_gpu *g, uint32_t number, ticket awaited) {
     return push(g, number, (queue_entry){.awaited = awaited});
 }
 
-static bool is_blocking(uint8_t kind) {
-    return kind == STREAM_BLOCKING || kind == STREAM_PER_THREAD;
+// Makes a queue wait for the blocking streams. The legacy stream itself need do that only once.
+static status wait_for_blocking(simulated_gpu *g, uint32_t number, uint32_t legacy) {
+    simulated_device *device = device_of(g, legacy);
+    size_t kept = 0;
+    for (size_t i = 0; i < device->ahead.count; i++) {
+        uint32_t other = device->ahead.at[i];
+        TRY(gpu_push_wait(g, number, gpu_tail(g, other)));
+        g->queues.at[other].is_ahead = number != legacy && !gpu_is_done(g, gpu_tail(g, other));
+        if (g->queues.at[other].is_ahead) device->ahead.at[kept++] = other;
+    }
+    device->ahead.count = kept;
+    return STATUS_OK;
+}
+
+static ticket legacy_tail(simulated_gpu *g, uint32_t stream) {
+    uint32_t legacy = device_of(g, stream)->legacy;
+    return legacy && is_blocking(g->m->streams.at[stream].kind) ? gpu_tail(g, legacy) : (ticket){0};
 }
 
 status gpu_push_barrier(simulated_gpu *g, uint32_t stream) {
-    uint8_t kind = g->m->streams.at[stream].kind;
-    if (kind != STREAM_LEGACY && !is_blocking(kind)) return STATUS_OK;
-    const simulated_device *device = device_of(g, stream);
-    for (size_t i = 0; i < device->active.count; i++) {
-        uint32_t other = device->active.at[i];
-        uint8_t other_kind = g->m->streams.at[other].kind;
-        if (kind == STREAM_LEGACY ? !is_blocking(other_kind) : other_kind != STREAM_LEGACY)
-            continue;
-        uint32_t *seen = kind == STREAM_LEGACY ? &g->queues.at[other].seen_by_legacy
-                                               : &g->queues.at[stream].legacy_seen;
-        if (*seen == g->queues.at[other].pushed) continue;
-        *seen = g->queues.at[other].pushed;
-        TRY(gpu_push_wait(g, stream, gpu_tail(g, other)));
-    }
-    return STATUS_OK;
+    if (g->m->streams.at[stream].kind == STREAM_LEGACY) return wait_for_blocking(g, stream, stream);
+    ticket tail = legacy_tail(g, stream), *seen = &g->queues.at[stream].legacy_seen;
+    if (tail.queue == seen->queue && tail.count == seen->count) return STATUS_OK;
+    *seen = tail;
+    return gpu_push_wait(g, stream, tail);
+}
+
+status gpu_push_stream_wait(simulated_gpu *g, uint32_t number, uint32_t stream) {
+    if (g->m->streams.at[stream].kind == STREAM_LEGACY) TRY(wait_for_blocking(g, number, stream));
+    TRY(gpu_push_wait(g, number, legacy_tail(g, stream)));
+    return gpu_push_wait(g, number, gpu_tail(g, stream));
+}
+
+status gpu_push_room_wait(simulated_gpu *g, uint32_t number, uint32_t stream) {
+    const queue *q = &g->queues.at[stream];
+    if (q->jobs <= g->m->queue_depth) return STATUS_OK;
+    ticket needed = {stream, q->done};
+    const queue_entry *entry = q->entries.at + q->head;
+    for (uint32_t jobs = q->jobs; jobs > g->m->queue_depth; needed.count++)
+        jobs -= entry++->job != 0;
+    return gpu_push_wait(g, number, needed);
 }
 
 status gpu_push_device_wait(simulated_gpu *g, uint32_t number, uint32_t device) {
@@ -146,26 +182,42 @@ status gpu_push_device_wait(simulated_gpu *g, uint32_t number, uint32_t device) 
 
 static engine *engine_now(simulated_gpu *g, uint32_t actor) {
     engine *e = &g->devices.at[actor / ENGINE_COUNT].engines[actor % ENGINE_COUNT];
+    double elapsed_ns = (double)(g->now_ns - e->time_ns);
     if (e->running.count)
-        e->progress += (double)(g->now_ns - e->time_ns) / (e->load > 1 ? e->load : 1);
+        e->progress += e->load > 1 ? elapsed_ns / e->load : elapsed_ns;
     else
         e->progress = e->load = 0;
     e->time_ns = g->now_ns;
     return e;
 }
 
-// Keeps the job that finishes first at the end of the list, and books its end.
-static void plan_next_end(simulated_gpu *g, uint32_t actor, engine *e) {
-    if (!e->running.count) return;
-    for (size_t i = 0; i + 1 < e->running.count; i++) {
-        running_job other = e->running.at[i];
-        if (other.finish >= vec_last(&e->running).finish) continue;
-        e->running.at[i] = vec_last(&e->running);
-        vec_last(&e->running) = other;
+static status add_running(engine *e, running_job job) {
+    TRY(vec_push(&e->running, job));
+    running_job *heap = e->running.at;
+    size_t place = e->running.count - 1;
+    for (; place && job.finish < heap[(place - 1) / 2].finish; place = (place - 1) / 2)
+        heap[place] = heap[(place - 1) / 2];
+    heap[place] = job;
+    return STATUS_OK;
+}
+
+static running_job take_first_running(engine *e) {
+    running_job *heap = e->running.at, first = heap[0], last = heap[--e->running.count];
+    size_t place = 0;
+    for (size_t child; (child = 2 * place + 1) < e->running.count; place = child) {
+        child += child + 1 < e->running.count && heap[child + 1].finish < heap[child].finish;
+        if (last.finish <= heap[child].finish) break;
+        heap[place] = heap[child];
     }
-    double left_ns = (vec_last(&e->running).finish - e->progress) * (e->load > 1 ? e->load : 1);
-    agenda_set(&g->agenda, actor,
-               g->now_ns + (left_ns > 0 ? (int64_t)(fmin(left_ns, 1e18) + 0.5) : 0));
+    heap[place] = last;
+    return first;
+}
+
+static void plan_next_end(simulated_gpu *g, uint32_t actor, const engine *e) {
+    if (!e->running.count) return;
+    double left_ns = (e->running.at[0].finish - e->progress) * (e->load > 1 ? e->load : 1);
+    if (left_ns > (double)PROFILE_MAX_NS) left_ns = (double)PROFILE_MAX_NS;
+    agenda_set(&g->agenda, actor, g->now_ns + (left_ns > 0 ? (int64_t)(left_ns + 0.5) : 0));
 }
 
 static uint32_t job_at_head(const simulated_gpu *g, uint32_t number) {
@@ -177,7 +229,7 @@ static status start_job(simulated_gpu *g, uint32_t stream) {
     const model_call *job = &g->m->calls.at[job_at_head(g, stream)];
     uint32_t actor = job->device * ENGINE_COUNT + job->engine;
     engine *e = engine_now(g, actor);
-    TRY(vec_push(&e->running, (running_job){e->progress + (double)job->run_ns, stream}));
+    TRY(add_running(e, (running_job){e->progress + (double)job->run_ns, stream}));
     e->load += job->fill;
     plan_next_end(g, actor, e);
     return STATUS_OK;
@@ -185,7 +237,8 @@ static status start_job(simulated_gpu *g, uint32_t stream) {
 
 static status end_job(simulated_gpu *g, uint32_t actor, uint32_t *ended) {
     engine *e = engine_now(g, actor);
-    uint32_t stream = e->running.at[--e->running.count].queue;
+    uint32_t stream = take_first_running(e).queue;
+    g->queues.at[stream].jobs--;
     *ended = job_at_head(g, stream);
     e->load -= g->m->calls.at[*ended].fill;
     g->times[*ended].job_end_ns = g->now_ns;

@@ -22,10 +22,12 @@ typedef struct {
     VEC(queue_entry) entries;
     size_t head;
     uint32_t pushed, done;
-    int64_t done_ns;                      // when it last finished an entry
-    uint32_t first_waiter, next_waiter;   // queues, plus 1
-    uint32_t legacy_seen, seen_by_legacy; // the counts that a barrier has already covered
-    uint32_t active_place;                // in its device's list, plus 1
+    uint32_t jobs;                      // among the entries that are not done
+    int64_t done_ns;                    // when it last finished an entry
+    uint32_t first_waiter, next_waiter; // queues, plus 1
+    ticket legacy_seen;                 // what its last barrier waited for
+    uint32_t active_place;              // in its device's list, plus 1
+    bool is_ahead;                      // is in its device's list of that name
 } queue;
 
 typedef struct {
@@ -34,13 +36,15 @@ typedef struct {
 } running_job;
 
 typedef struct {
-    VEC(running_job) running;
+    VEC(running_job) running; // a binary heap, with the first to finish at 0
     double load, progress;
     int64_t time_ns;
 } engine;
 
 typedef struct {
     VEC(uint32_t) active; // streams with entries
+    VEC(uint32_t) ahead;  // blocking streams with entries that the legacy one does not yet follow
+    uint32_t legacy;      // the legacy stream that was used last, or 0
     engine engines[ENGINE_COUNT];
 } simulated_device;
 
@@ -77,6 +81,12 @@ status gpu_push_wait(simulated_gpu *g, uint32_t number, ticket awaited);
 
 // Makes a stream wait as the legacy default stream's barrier requires before anything is put on it.
 status gpu_push_barrier(simulated_gpu *g, uint32_t stream);
+
+// Makes a queue wait for all that a job now put on a stream would follow.
+status gpu_push_stream_wait(simulated_gpu *g, uint32_t number, uint32_t stream);
+
+// Makes a queue wait until a stream holds no more jobs than the model's queue depth.
+status gpu_push_room_wait(simulated_gpu *g, uint32_t number, uint32_t stream);
 
 // Makes a queue wait for all that a device has been given.
 status gpu_push_device_wait(simulated_gpu *g, uint32_t number, uint32_t device);

@@ -8,6 +8,8 @@
 
 typedef enum { ENTERING, HELD, NEEDING_EVENT, SUBMITTING, RETURNING } stage;
 
+enum { HAS_PARKED = 1, EVENT_IS_AWAITED = 2 };
+
 typedef struct {
     uint32_t call;
     stage stage;
@@ -17,9 +19,9 @@ typedef struct {
 typedef struct {
     simulated_gpu gpu;
     VEC(simulated_thread) threads;
-    map parked;           // by call, to the first of the threads that wait for it, plus 1
-    map events;           // by the call that recorded one that is waited for, to its count plus 1
-    VEC(bool) is_awaited; // by call: its event is waited for
+    map parked;         // by call, to the first of the threads that wait for it, plus 1
+    map events;         // by the call that recorded one that is waited for, to its count plus 1
+    VEC(uint8_t) flags; // by call, to spare most calls a look in those two
 } simulation;
 
 static void schedule(simulation *s, uint32_t thread, int64_t time_ns) {
@@ -27,6 +29,7 @@ static void schedule(simulation *s, uint32_t thread, int64_t time_ns) {
 }
 
 static void wake_parked(simulation *s, uint32_t call) {
+    if (!s->parked.count || !(s->flags.at[call] & HAS_PARKED)) return;
     for (uint32_t link = map_take(&s->parked, call); link;
          link = s->threads.at[link - 1].next_parked)
         schedule(s, link - 1, s->gpu.now_ns);
@@ -40,6 +43,7 @@ static status wait_until(simulation *s, uint32_t thread, uint32_t call, int64_t 
         if (*must_wait) schedule(s, thread, moment_ns + delay_ns);
         return STATUS_OK;
     }
+    s->flags.at[call] |= HAS_PARKED;
     s->threads.at[thread].next_parked = map_get(&s->parked, call);
     return map_put(&s->parked, call, thread + 1);
 }
@@ -53,19 +57,28 @@ static status submit(simulation *s, uint32_t thread, uint32_t number) {
     simulated_gpu *g = &s->gpu;
     const model_call *call = &g->m->calls.at[number];
     uint32_t own = gpu_thread_queue(g, thread);
-    if (call->effect || call->wait == WAIT_STREAM) TRY(gpu_push_barrier(g, call->stream));
-    if (call->wait == WAIT_STREAM) TRY(gpu_push_wait(g, own, gpu_tail(g, call->stream)));
+    if (call->wait == WAIT_STREAM) TRY(gpu_push_stream_wait(g, own, call->stream));
     if (call->wait == WAIT_EVENT) TRY(gpu_push_wait(g, own, event_of(s, call)));
     if (call->wait == WAIT_DEVICE) TRY(gpu_push_device_wait(g, own, call->device));
+    if (call->effect) TRY(gpu_push_barrier(g, call->stream));
     if (call->effect == DOES_STREAM_WAIT) TRY(gpu_push_wait(g, call->stream, event_of(s, call)));
-    if (call->effect == DOES_RECORD && s->is_awaited.at[number])
+    if (call->effect == DOES_RECORD && s->flags.at[number] & EVENT_IS_AWAITED)
         TRY(map_put(&s->events, number, gpu_tail(g, call->stream).count + 1));
     if (call->effect != DOES_JOB) return STATUS_OK;
     TRY(gpu_push_job(g, number));
-    ticket needed = gpu_tail(g, call->stream);
-    if (call->wait != WAIT_OWN_WORK)
-        needed.count = needed.count > g->m->queue_depth ? needed.count - g->m->queue_depth : 0;
-    return gpu_push_wait(g, own, needed);
+    if (call->wait == WAIT_OWN_WORK) return gpu_push_wait(g, own, gpu_tail(g, call->stream));
+    return gpu_push_room_wait(g, own, call->stream);
+}
+
+// Calls are taken roughly in the order of their numbers, but too irregularly for the hardware to
+// see.
+static void prefetch_beyond(const simulated_gpu *g, uint32_t call) {
+    enum { CALLS_AHEAD = 24, LINE_BYTES = 64 };
+    if (call + CALLS_AHEAD + 1 >= g->m->calls.count) return;
+    const char *ahead = (const char *)&g->m->calls.at[call + CALLS_AHEAD];
+    __builtin_prefetch(ahead);
+    __builtin_prefetch(ahead + LINE_BYTES);
+    __builtin_prefetch(&g->times[call + CALLS_AHEAD]);
 }
 
 static status run_thread(simulation *s, uint32_t thread) {
@@ -102,6 +115,7 @@ static status run_thread(simulation *s, uint32_t thread) {
     int64_t returned_ns = g->times[t->call].returned_ns = g->now_ns + call->own_ns;
     wake_parked(s, t->call);
     *t = (simulated_thread){.call = call->next};
+    prefetch_beyond(g, t->call);
     if (t->call) schedule(s, thread, returned_ns + g->m->calls.at[t->call].gap_ns);
     return STATUS_OK;
 }
@@ -123,10 +137,10 @@ static bool break_a_circle(simulation *s) {
 
 static status run(simulation *s, const model *m) {
     TRY(vec_resize(&s->threads, m->threads.count));
-    TRY(vec_resize(&s->is_awaited, m->calls.count));
+    TRY(vec_resize(&s->flags, m->calls.count));
     for (size_t i = 1; i < m->calls.count; i++) {
         s->gpu.times[i] = (simulated_call){NOT_YET, NOT_YET, NOT_YET};
-        s->is_awaited.at[m->calls.at[i].event] = true;
+        s->flags.at[m->calls.at[i].event] = EVENT_IS_AWAITED;
     }
     for (uint32_t i = 0; i < m->threads.count; i++) {
         uint32_t first = s->threads.at[i].call = m->threads.at[i].first_call;
@@ -153,7 +167,7 @@ status simulate(const model *m, simulated_calls *times) {
     if (result == STATUS_OK) result = run(&s, m);
     gpu_free(&s.gpu);
     vec_free(&s.threads);
-    vec_free(&s.is_awaited);
+    vec_free(&s.flags);
     map_free(&s.parked);
     map_free(&s.events);
     return result;

@@ -9,5 +9,5 @@ typedef struct {
 
 typedef VEC(simulated_call) simulated_calls; // numbered as in the model
 
-// The time is linear in the calls, times the number of streams that are busy at once.
+// The time is nearly linear in the calls; only a wait for a whole device looks at each busy stream.
 status simulate(const model *m, simulated_calls *times);
