@@ -1,7 +1,7 @@
 # C tests: each file in unit/ is one program. Exit status 77 means "cannot run here".
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/fake/CMakeLists.txt AND NOSTALL_RECORDER)
+add_subdirectory(unit)
+add_subdirectory(${PROJECT_SOURCE_DIR}/bench ${PROJECT_BINARY_DIR}/bench)
+if(NOSTALL_RECORDER)
   add_subdirectory(fake)
-endif()
-if(EXISTS ${CMAKE_CURRENT_SOURCE_DIR}/stacks/CMakeLists.txt AND NOSTALL_RECORDER)
   add_subdirectory(stacks)
 endif()

@@ -1,0 +1,23 @@
+# One test program for each file here. What they share is in support/.
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.c)
+add_library(unit_support STATIC ${support_sources})
+target_link_libraries(unit_support PUBLIC report)
+target_include_directories(unit_support PUBLIC ${PROJECT_SOURCE_DIR}/tests)
+
+file(GLOB sources CONFIGURE_DEPENDS *.c)
+if(NOT NOSTALL_RECORDER)
+  list(FILTER sources EXCLUDE REGEX "/cupti_layout\\.c$")
+endif()
+add_custom_target(unit_tests)
+foreach(source IN LISTS sources)
+  get_filename_component(name ${source} NAME_WE)
+  add_executable(unit_${name} ${source})
+  target_link_libraries(unit_${name} PRIVATE unit_support)
+  add_dependencies(unit_tests unit_${name})
+  add_test(NAME unit_${name} COMMAND unit_${name})
+  set_tests_properties(unit_${name} PROPERTIES SKIP_RETURN_CODE 77 TIMEOUT 300)
+endforeach()
+
+if(NOSTALL_RECORDER)
+  add_subdirectory(cupti)
+endif()
