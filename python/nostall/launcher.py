@@ -6,7 +6,9 @@ import sys
 from pathlib import Path
 from typing import NoReturn
 
-COMMAND = Path(__file__).parent / "bin" / "nostall"
+from nostall import command
+from nostall.errors import NostallError
+from nostall.recorder import NVTX_VARIABLE
 
 
 def restore_signals() -> None:
@@ -15,23 +17,31 @@ def restore_signals() -> None:
         signal.signal(number, signal.SIG_DFL)
 
 
-def restore_locale() -> None:
-    """In the C locale Python sets LC_CTYPE (PEP 538). The kernel still has the original."""
+def restore_environment() -> None:
+    """Python sets LC_CTYPE in the C locale (PEP 538), and this package sets NVTX's variable.
+
+    The kernel still has the originals.
+    """
     try:
         original = Path("/proc/self/environ").read_bytes().split(b"\0")
     except OSError:
         return
-    os.environb.pop(b"LC_CTYPE", None)
+    changed = (b"LC_CTYPE", os.fsencode(NVTX_VARIABLE))
+    for name in changed:
+        os.environb.pop(name, None)
     for entry in original:
         name, _, value = entry.partition(b"=")
-        if name == b"LC_CTYPE":
+        if name in changed:
             os.environb[name] = value
 
 
 def main() -> NoReturn:
     restore_signals()
-    restore_locale()
+    restore_environment()
     try:
-        os.execv(COMMAND, [str(COMMAND), *sys.argv[1:]])
+        path = command.prefix() / command.COMMAND
+        os.execv(path, [str(path), *sys.argv[1:]])
+    except NostallError as error:
+        sys.exit(f"nostall: {error}")
     except OSError as error:
-        sys.exit(f"nostall: cannot run {COMMAND}: {error.strerror}; reinstall the package")
+        sys.exit(f"nostall: cannot run {path}: {error.strerror}; reinstall the package")

@@ -31,7 +31,7 @@ def test_one_wheel_serves_every_python(wheel):
 
 def test_wheel_holds_only_the_product(wheel):
     names = [name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name]
-    binaries = {name for name in names if not name.endswith((".py", "/"))}
+    binaries = {name for name in names if not name.endswith((".py", "/py.typed", "/"))}
     assert binaries == {"nostall/bin/nostall", "nostall/lib/libnostall-record.so"}
 
 
@@ -64,6 +64,14 @@ def seen_by_program(nostall, run, tmp_path):
         return seen.read_text()
 
     return seen_by_program
+
+
+def test_package_finds_its_own_recorder(nostall, checkout, run):
+    script = "import os, nostall; print(os.environ['NVTX_INJECTION64_PATH'])"
+    recorder = Path(run("clean/bin/python", "-c", script, env={"PATH": "/usr/bin"}).strip())
+    assert recorder.is_file()
+    assert recorder.is_relative_to((checkout / "clean").resolve())
+    assert (recorder.parents[1] / "py.typed").is_file()
 
 
 def test_command_injects_the_recorder_of_its_own_package(seen_by_program, checkout):

@@ -1,0 +1,131 @@
+"""`with nostall.profile() as p:` records a part of a running process and diagnoses it."""
+
+import json
+import os
+import shutil
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from nostall import command, notebook, recorder
+from nostall.errors import NostallError, warn
+
+
+@dataclass(frozen=True)
+class _Diagnosis:
+    profile: bytes  # In memory, so that no file outlives the block.
+    report: dict[str, Any]
+    text: str
+
+
+def _diagnose(folder: Path) -> _Diagnosis:
+    packed = folder / "block.nostall"
+    with notebook.cells_on_disk(folder):
+        command.run("report", "--save", packed, folder / "captures", folder=folder)
+    return _Diagnosis(
+        packed.read_bytes(),
+        json.loads(command.run("report", "--json", packed, folder=folder)),
+        notebook.name_cells(command.run("report", packed, folder=folder)).rstrip("\n"),
+    )
+
+
+class Profile:
+    """One recorded block, made by `profile()`.
+
+    `findings`, `report` and `save` raise NostallError until the block has ended, and when it
+    could not be recorded.
+    """
+
+    def __init__(self, label: str, show: bool, wait: bool) -> None:
+        self._label, self._show, self._wait = label, show, wait
+        self._process: int | None = None
+        self._folder: Path | None = None
+        self._diagnosis: _Diagnosis | None = None
+        self._why_none = "nothing is recorded yet; use `with nostall.profile() as p:`"
+
+    def __enter__(self) -> "Profile":
+        if self._process is not None:
+            raise NostallError("a profile records one block; call nostall.profile() again")
+        self._process = os.getpid()
+        folder = None
+        try:
+            folder = Path(tempfile.mkdtemp(prefix="nostall-")).resolve()
+            (folder / "captures").mkdir()
+            recorder.start(folder / "captures", self._label, self._wait)
+            self._folder = folder
+            self._why_none = "the block is still being recorded; ask after its end"
+        except (NostallError, OSError) as error:
+            self._why_none = f"the block was not recorded: {error}"
+            warn(f"not recording: {error}")
+        finally:
+            if folder and not self._folder:
+                shutil.rmtree(folder, ignore_errors=True)
+        return self
+
+    def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
+        # The recording and its folder belong to the parent of a child forked in the block.
+        if not self._folder or os.getpid() != self._process:
+            return
+        folder, self._folder = self._folder, None
+        self._why_none = "the diagnosis was interrupted; record the block again"
+        try:
+            # Whoever interrupts may be escaping from a kernel that never ends.
+            recorder.stop(self._wait and kind is not KeyboardInterrupt)
+            self._diagnosis = _diagnose(folder)
+        except (NostallError, OSError) as error:
+            self._why_none = f"the block has no diagnosis: {error}"
+            warn(self._why_none)
+        finally:
+            shutil.rmtree(folder, ignore_errors=True)
+        if self._show and self._diagnosis:
+            print(self)
+
+    def _result(self) -> _Diagnosis:
+        if not self._diagnosis:
+            raise NostallError(self._why_none)
+        return self._diagnosis
+
+    @property
+    def recorded(self) -> bool:
+        """Whether there is a diagnosis."""
+        return self._diagnosis is not None
+
+    @property
+    def report(self) -> dict[str, Any]:
+        """All that `nostall report --json` says."""
+        return self._result().report
+
+    @property
+    def findings(self) -> list[dict[str, Any]]:
+        """The report's findings, the most valuable first. Empty only for healthy GPU work."""
+        report = self.report
+        # A driver without a GPU shows only here, since asking it beforehand would start CUDA.
+        if not report["findings"] and not report["devices"]:
+            raise NostallError(
+                "the block ran no GPU work; if it should have, `nostall doctor` checks the machine"
+            )
+        return list(report["findings"])
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes the profile, for `nostall report`, `memory` and `diff`."""
+        Path(path).write_bytes(self._result().profile)
+
+    # Notebooks show this as plain text, so no name in a report can turn into markup.
+    def __repr__(self) -> str:
+        return self._diagnosis.text if self._diagnosis else f"nostall: {self._why_none}"
+
+
+def profile(*, show: bool = True, wait: bool = True) -> Profile:
+    """Records the CUDA work of every thread of this process during a `with` block.
+
+    show: print the diagnosis at the end of the block.
+    wait: wait for the current CUDA context before and after the block, so that the profile holds
+        just the block's work. Turn it off while a CUDA graph is being captured.
+
+    Where nothing can be recorded, one line on standard error says why, and the block still runs.
+    """
+    caller = sys._getframe(1)
+    place = f"{os.path.basename(caller.f_code.co_filename)}:{caller.f_lineno}"
+    return Profile(notebook.name_cells(place), show, wait)
