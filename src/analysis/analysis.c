@@ -8,7 +8,8 @@
 #include "base/progress.h"
 
 bool process_died(const process_row *process) {
-    return process->flags & PROCESS_STARTED_CUDA && !(process->flags & PROCESS_EXITED);
+    return process->flags & PROCESS_STARTED_CUDA &&
+           !(process->flags & (PROCESS_EXITED | PROCESS_PAUSED));
 }
 
 static void judge_completeness(analysis *a) {
@@ -20,16 +21,17 @@ static void judge_completeness(analysis *a) {
     EACH_ROW(note, &a->p->notes) a->complete &= !note->loses_records;
 }
 
-static status choose_window(analysis *a) {
+// Memory is followed outside the recorded spans too.
+static status choose_memory_window(analysis *a) {
     const profile *p = a->p;
-    if (!a->range) return intervals_add(&a->window, 0, profile_run(p)->duration_ns);
+    if (!a->range) return intervals_add(&a->memory.window, 0, profile_run(p)->duration_ns);
     uint32_t name = intern_find(&p->strings, a->range, strlen(a->range)), example = 0;
     EACH_ROW(range, &p->ranges) {
         if (range->kind != RANGE_MARK && !example) example = range->name;
         if (name && range->name == name)
-            TRY(intervals_add(&a->window, range->start_ns, range->end_ns));
+            TRY(intervals_add(&a->memory.window, range->start_ns, range->end_ns));
     }
-    if (a->window.count) return STATUS_OK;
+    if (a->memory.window.count) return STATUS_OK;
     if (!example)
         return FAIL(STATUS_BAD_INPUT,
                     "no NVTX range is called '%s': the profile has none; leave out --range",
@@ -39,6 +41,27 @@ static status choose_window(analysis *a) {
                 profile_text(p, example));
 }
 
+static status choose_window(analysis *a) {
+    TRY(choose_memory_window(a));
+    const interval_set *asked = &a->memory.window;
+    const profile *p = a->p;
+    const span_row whole = {0, INT64_MAX}, *span = &whole, *end = span + 1;
+    if (profile_run(p)->has_spans) {
+        span = p->spans.at + 1;
+        end = p->spans.at + p->spans.count;
+    }
+    for (size_t i = 0; i < asked->count && span < end;) {
+        int64_t start_ns = max64(asked->at[i].start_ns, span->start_ns);
+        int64_t end_ns = min64(asked->at[i].end_ns, span->end_ns);
+        if (start_ns <= end_ns) TRY(intervals_add(&a->window, start_ns, end_ns));
+        if (asked->at[i].end_ns <= span->end_ns)
+            i++;
+        else
+            span++;
+    }
+    return STATUS_OK;
+}
+
 status analyse_memory(analysis *a, const profile *p, const char *range) {
     *a = (analysis){.p = p, .range = range};
     judge_completeness(a);
@@ -46,7 +69,7 @@ status analyse_memory(analysis *a, const profile *p, const char *range) {
     a->wall_ns = intervals_total_ns(&a->window);
     TRY(sites_build(&a->sites, p));
     TRY(paths_build(&a->paths, p));
-    return memory_measure(&a->memory, p, &a->window);
+    return memory_measure(&a->memory, p, &a->memory.window);
 }
 
 status analyse(analysis *a, const profile *p, const char *range) {

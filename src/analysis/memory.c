@@ -13,20 +13,6 @@ const memory_kind reported_memory[] = {MEMORY_DEVICE, MEMORY_PINNED, MEMORY_MANA
 
 typedef VEC(int64_t) byte_counts;
 
-static status find_gpus(memory_timeline *memory, const profile *p) {
-    TRY(vec_resize(&memory->gpu_of_device, p->devices.count));
-    map first = {0};
-    status result = STATUS_OK;
-    for (uint32_t i = 1; i < p->devices.count && result == STATUS_OK; i++) {
-        const device_row *device = &p->devices.at[i];
-        uint64_t key = map_key(device->uuid, device->uuid ? 0 : device->ordinal);
-        if (!map_get(&first, key)) result = map_put(&first, key, i);
-        memory->gpu_of_device.at[i] = map_get(&first, key);
-    }
-    map_free(&first);
-    return result;
-}
-
 static status add_block_changes(memory_timeline *memory, const profile *p) {
     EACH_ROW(block, &p->blocks) {
         if (block->fate == BLOCK_FAILED) continue;
@@ -41,15 +27,28 @@ static status add_block_changes(memory_timeline *memory, const profile *p) {
     return STATUS_OK;
 }
 
+static status add_resident_change(memory_timeline *memory, int64_t order, int64_t change_bytes) {
+    memory->of[MEMORY_HOST].recorded = true;
+    return vec_push(&memory->changes, (memory_change){order, change_bytes, 0, MEMORY_HOST, false});
+}
+
+// The coarse timeline has the sum over processes, which their own counters take over at its end.
 static status add_resident_changes(memory_timeline *memory, const profile *p, byte_counts *levels) {
+    int64_t folded_ns = profile_run(p)->folded_ns, total_bytes = 0;
+    EACH_ROW(level, &p->levels) {
+        if (level->memory != MEMORY_HOST) continue;
+        TRY(add_resident_change(memory, 2 * level->start_ns + 1, level->value_bytes - total_bytes));
+        total_bytes = level->value_bytes;
+    }
+    if (total_bytes) TRY(add_resident_change(memory, 2 * folded_ns, -total_bytes));
     TRY(vec_resize(levels, p->processes.count));
     EACH_ROW(counter, &p->counters) {
-        if (counter->kind != COUNTER_RESIDENT) continue;
-        int64_t change_bytes = counter->value_bytes - levels->at[counter->process];
+        if (counter->kind != COUNTER_RESIDENT ||
+            p->processes.at[counter->process].end_ns < folded_ns)
+            continue;
+        TRY(add_resident_change(memory, 2 * max64(counter->start_ns, folded_ns) + 1,
+                                counter->value_bytes - levels->at[counter->process]));
         levels->at[counter->process] = counter->value_bytes;
-        memory->of[MEMORY_HOST].recorded = true;
-        TRY(vec_push(&memory->changes, (memory_change){2 * counter->start_ns + 1, change_bytes, 0,
-                                                       MEMORY_HOST, false}));
     }
     for (size_t i = 0; i < levels->count; i++) {
         if (!levels->at[i]) continue;
@@ -136,9 +135,49 @@ static status find_pool_peak(memory_timeline *memory, const profile *p, const in
     return STATUS_OK;
 }
 
+// The blocks that are left from before the fold give the peaks, but the levels give the timeline.
+static status use_coarse_timeline(memory_timeline *memory, const profile *p) {
+    int64_t folded_ns = profile_run(p)->folded_ns;
+    int64_t shown_bytes[MEMORY_KIND_COUNT] = {0}, held_bytes[MEMORY_KIND_COUNT] = {0};
+    size_t early = 0, count = memory->changes.count;
+    while (early < count && change_time_ns(&memory->changes.at[early]) < folded_ns) early++;
+    size_t same = 0;
+    EACH_ROW(level, &p->levels) {
+        if (level->memory == MEMORY_HOST ||
+            (level->memory == MEMORY_DEVICE &&
+             memory->gpu_of_device.at[level->device] != memory->fullest_gpu))
+            continue;
+        memory_change change = {2 * level->start_ns + 1,
+                                level->value_bytes - shown_bytes[level->memory], 0, level->memory,
+                                false};
+        shown_bytes[level->memory] = level->value_bytes;
+        while (same < early && memory->changes.at[same].order < change.order) same++;
+        if (same < early && memory->changes.at[same].order == change.order &&
+            memory->changes.at[same].memory == change.memory && change.change_bytes > 0)
+            change.block = memory->changes.at[same].block;
+        TRY(vec_push(&memory->changes, change));
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < memory->changes.count; i++) {
+        memory_change change = memory->changes.at[i];
+        if (i < early && change.memory != MEMORY_HOST)
+            held_bytes[change.memory] += change.change_bytes;
+        else
+            memory->changes.at[kept++] = change;
+    }
+    memory->changes.count = kept;
+    for (size_t kind = 0; kind < MEMORY_KIND_COUNT; kind++)
+        if (held_bytes[kind] != shown_bytes[kind])
+            TRY(vec_push(&memory->changes,
+                         (memory_change){2 * folded_ns - 1, held_bytes[kind] - shown_bytes[kind], 0,
+                                         (uint8_t)kind, false}));
+    return vec_sort_by_key(&memory->changes);
+}
+
 static status measure(memory_timeline *memory, const profile *p, const interval_set *window,
                       byte_counts *levels) {
-    TRY(find_gpus(memory, p));
+    TRY(vec_resize(&memory->gpu_of_device, p->devices.count));
+    TRY(profile_find_gpus(p, memory->gpu_of_device.at));
     TRY(add_block_changes(memory, p));
     TRY(add_resident_changes(memory, p, levels));
     TRY(vec_sort_by_key(&memory->changes));
@@ -152,6 +191,7 @@ static status measure(memory_timeline *memory, const profile *p, const interval_
             memory->changes.at[kept++] = change;
     }
     memory->changes.count = kept;
+    if (profile_run(p)->folded_ns) TRY(use_coarse_timeline(memory, p));
     return find_pool_peak(memory, p, window, levels);
 }
 
@@ -163,6 +203,7 @@ status memory_measure(memory_timeline *memory, const profile *p, const interval_
 }
 
 void memory_free(memory_timeline *memory) {
+    vec_free(&memory->window);
     vec_free(&memory->changes);
     vec_free(&memory->gpu_of_device);
 }

@@ -9,7 +9,7 @@
 typedef struct {
     int64_t order; // twice the time, plus 1 for a rise, so that a free comes before a reuse
     int64_t change_bytes;
-    uint32_t block; // 0 for the resident set
+    uint32_t block; // 0 for the resident set, and for most of the coarse timeline
     uint8_t memory; // memory_kind
     uint8_t is_exit;
 } memory_change;
@@ -21,6 +21,7 @@ typedef struct {
 } memory_use;
 
 typedef struct {
+    interval_set window; // the run or the chosen ranges, inside and outside the recorded spans
     VEC(memory_change) changes; // in order
     memory_use of[MEMORY_KIND_COUNT];
     VEC(uint32_t) gpu_of_device; // the first row of devices that is the same GPU

@@ -25,7 +25,8 @@
 #define CAPTURE_SUFFIX ".capture"
 #define CAPTURE_FOLDER_VARIABLE "NOSTALL_CAPTURES" // tells the recorder where to write
 #define CAPTURE_RUN_FILE "run"                     // holds a capture_run
-#define CAPTURE_SEGMENT_FORMAT "%s.%u"             // after the path of the header
+#define CAPTURE_SWITCHES_FILE "switches" // int64_t times: a pause, a resumption, a pause...
+#define CAPTURE_SEGMENT_FORMAT "%s.%u"   // after the path of the header
 #define CAPTURE_DEFAULT_MAX_BYTES GIB
 #define CAPTURE_LEAST_MAX_BYTES (16 * MIB)
 
@@ -286,6 +287,8 @@ typedef struct {
     uint32_t action; // nvtx_action
     char text[];     // the name unless it was registered, so that it goes when the range does
 } range_record;
+
+#define LEVEL_NO_DEVICE UINT32_MAX
 
 // Only in the history: all processes' memory of one kind, as level_row has it.
 typedef struct {

@@ -70,7 +70,8 @@ typedef enum {
     PROCESS_STARTED_CUDA = 1,
     PROCESS_EXITED = 2,       // ran its exit handlers or stopped recording: its records are whole
     PROCESS_STARTED_LATE = 4, // was already running when it began to record itself
-    PROCESS_CALLED_EXEC = 8,
+    PROCESS_CALLED_EXEC = 8,  // went on as another program, which has a row of its own
+    PROCESS_PAUSED = 16, // is still running, and has delivered all that it recorded before a pause
 } process_flag;
 
 typedef enum {

@@ -28,10 +28,10 @@ int child_become(char **words) {
     return cannot_start(words[0], errno);
 }
 
-int child_start(child *c, char **words) {
+int child_start(child *c, char **words, int own_signal) {
     static const int held[] = {SIGHUP,  SIGINT,  SIGQUIT, SIGTERM, SIGUSR1,
                                SIGUSR2, SIGALRM, SIGXCPU, SIGCHLD, SIGWINCH};
-    *c = (child){0};
+    *c = (child){.own_signal = own_signal};
     sigemptyset(&c->held);
     for (size_t i = 0; i < COUNT_OF(held); i++) sigaddset(&c->held, held[i]);
     // The pipe closes on a successful exec, and carries errno after a failed one.
@@ -77,22 +77,25 @@ static bool needs_passing_on(const child *c, const siginfo_t *info) {
     return info->si_pid != c->pid;
 }
 
-bool child_wait(child *c) {
+child_event child_wait(child *c, int64_t deadline_ns) {
     while (!reap(c)) {
-        int64_t left_ns = c->grace_end_ns ? c->grace_end_ns - clock_now_ns() : INT64_MAX;
-        if (left_ns <= 0) {
+        int64_t now_ns = clock_now_ns();
+        int64_t grace_end_ns = c->grace_end_ns ? c->grace_end_ns : INT64_MAX;
+        if (now_ns >= grace_end_ns) {
             c->grace_end_ns = INT64_MAX;
-            return false;
+            return CHILD_OUTSTAYS_TERM;
         }
-        left_ns = min64(left_ns, 3600 * SECOND_NS);
+        if (now_ns >= deadline_ns) return CHILD_DEADLINE;
+        int64_t left_ns = min64(min64(deadline_ns, grace_end_ns) - now_ns, 3600 * SECOND_NS);
         siginfo_t info;
         struct timespec timeout = {left_ns / SECOND_NS, left_ns % SECOND_NS};
         if (sigtimedwait(&c->held, &info, &timeout) < 0) continue;
+        if (info.si_signo == c->own_signal) return CHILD_OWN_SIGNAL;
         if (needs_passing_on(c, &info)) kill(c->pid, info.si_signo);
         if (info.si_signo == SIGTERM && !c->grace_end_ns)
             c->grace_end_ns = clock_now_ns() + GRACE_NS;
     }
-    return true;
+    return CHILD_ENDED;
 }
 
 void child_release_signals(const child *c) {

@@ -1,5 +1,8 @@
 // `nostall run`: records a command, packs its captures and prints the report.
+#include <ctype.h>
+#include <math.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/clock.h"
 #include "base/libzstd.h"
@@ -7,24 +10,17 @@
 #include "base/progress.h"
 #include "base/terminal.h"
 #include "base/text.h"
-#include "cli/child.h"
 #include "cli/command.h"
 #include "cli/output_name.h"
 #include "cli/recorder_path.h"
+#include "cli/supervisor.h"
 #include "driver/probe.h"
 #include "pack/capture_folder.h"
-#include "pack/pack.h"
-#include "profile/file.h"
 #include "report/text.h"
 
-enum { OUTPUT };
+enum { OUTPUT, DELAY, DURATION, TOGGLE, PAUSED, MAX_SIZE };
 
-typedef struct {
-    char output[PATH_MAX], folder[PATH_MAX];
-    capture_run run;
-} recording;
-
-static status prepare(recording *r, char **words) {
+static status prepare(recording *r, char **words, int64_t max_bytes) {
     char recorder[PATH_MAX];
     TRY(recorder_path(recorder));
     TRY(libzstd_load());
@@ -34,19 +30,14 @@ static status prepare(recording *r, char **words) {
         setenv("NVTX_INJECTION64_PATH", recorder, 1) ||
         setenv(CAPTURE_FOLDER_VARIABLE, r->folder, 1))
         return FAIL_NO_MEMORY();
-    capture_run_init(&r->run, CAPTURE_DEFAULT_MAX_BYTES);
+    TRY(capture_folder_map_run(r->folder, &r->run));
+    char *text = r->run->command;
     for (char **word = words; *word; word++) {
-        size_t used = strlen(r->run.command);
-        snprintf(r->run.command + used, sizeof r->run.command - used, used ? " %s" : "%s", *word);
+        size_t used = strlen(text);
+        snprintf(text + used, sizeof r->run->command - used, used ? " %s" : "%s", *word);
     }
-    return capture_folder_write_run(r->folder, &r->run);
-}
-
-// Call profile_free afterwards, whatever the result.
-static status pack_and_save(const recording *r, profile *p) {
-    TRY(profile_init(p));
-    TRY(pack_captures(p, r->folder));
-    return profile_save(p, r->output);
+    capture_run_init(r->run, max_bytes);
+    return supervise_prepare(r);
 }
 
 static void say_why_empty(const profile *p, const char *program) {
@@ -81,22 +72,16 @@ static void print_report(const recording *r, const profile *p, const char *progr
 
 static int record(recording *r, char **words) {
     child c;
-    int not_started = child_start(&c, words);
+    int not_started = child_start(&c, words, r->toggle_signal);
     if (not_started) {
         capture_folder_remove(r->folder);
         return not_started;
     }
-    profile p;
-    while (!child_wait(&c)) {
-        if (pack_and_save(r, &p) != STATUS_OK) say("%s", status_message());
-        profile_free(&p);
-    }
-    r->run.end_ns = clock_now_ns();
-    r->run.exit_status = child_exit_status(&c);
-    capture_folder_write_run(r->folder, &r->run); // without it, the run only reads as unfinished
+    supervise(r, &c);
 
+    profile p;
     progress_enable();
-    bool saved = pack_and_save(r, &p) == STATUS_OK;
+    bool saved = recording_save(r, &p, INT64_MAX) == STATUS_OK;
     if (saved) capture_folder_remove(r->folder);
     child_release_signals(&c);
     if (saved)
@@ -104,11 +89,61 @@ static int record(recording *r, char **words) {
     else
         say("%s. The captures are kept: nostall report %s", status_message(), r->folder);
     profile_free(&p);
-    return saved || r->run.exit_status ? child_end_alike(&c) : EXIT_FAILED;
+    return saved || r->run->exit_status ? child_end_alike(&c) : EXIT_FAILED;
+}
+
+static bool seconds_option(const arguments *a, int index, double least, int64_t *time_ns) {
+    double seconds = 0;
+    if (!number_option(a, index, least, &seconds)) return false;
+    *time_ns = (int64_t)fmin(seconds * SECOND_NS, (double)PROFILE_MAX_NS);
+    return true;
+}
+
+static bool read_window_options(const arguments *a, recording *r) {
+    if (!seconds_option(a, DELAY, 0, &r->delay_ns) ||
+        !seconds_option(a, DURATION, 0.001, &r->duration_ns))
+        return false;
+    const char *name = a->values[TOGGLE], *problem = NULL;
+    if (name && !strncasecmp(name, "SIG", 3)) name += 3;
+    if (name && !strcasecmp(name, "USR1")) r->toggle_signal = SIGUSR1;
+    if (name && !strcasecmp(name, "USR2")) r->toggle_signal = SIGUSR2;
+    if (name && !r->toggle_signal) problem = "--toggle takes USR1 or USR2";
+    if (a->values[PAUSED]) {
+        r->delay_ns = INT64_MAX;
+        if (!name) problem = "--paused needs --toggle, or nothing could start the recording";
+        if (a->values[DELAY]) problem = "--delay starts paused already, so leave out --paused";
+    }
+    if (problem) usage_error(a->command, "%s", problem);
+    return !problem;
+}
+
+// K, M, G and T count in 1024s, with or without "B" or "iB".
+static bool read_max_size(const arguments *a, int64_t *max_bytes) {
+    static const char units[] = "KMGT";
+    const char *text = a->values[MAX_SIZE];
+    if (!text) return true;
+    char *end;
+    double size_bytes = strtod(text, &end);
+    end += *end == ' ';
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        size_bytes = ldexp(size_bytes, 10 * (int)(unit - units + 1));
+        end += strcasecmp(end + 1, "iB") ? 1 : 2;
+    }
+    if ((!*end || !strcasecmp(end, "B")) && size_bytes >= CAPTURE_LEAST_MAX_BYTES) {
+        *max_bytes = (int64_t)fmin(size_bytes, (double)PROFILE_MAX_BYTES);
+        return true;
+    }
+    usage_error(a->command,
+                "--max-size takes a size of at least %dM, such as 500M or 2GiB, not '%s'",
+                (int)(CAPTURE_LEAST_MAX_BYTES / MIB), text);
+    return false;
 }
 
 static int run(const arguments *a) {
     recording r = {0};
+    int64_t max_bytes = CAPTURE_DEFAULT_MAX_BYTES;
+    if (!read_window_options(a, &r) || !read_max_size(a, &max_bytes)) return EXIT_USAGE;
     if (!a->values[OUTPUT])
         output_name_for(a->operands, r.output);
     else if (output_name_expand(a->values[OUTPUT], r.output) != STATUS_OK)
@@ -120,7 +155,7 @@ static int run(const arguments *a) {
         say("not recording: another profiler is already attached (%s); run without it", injected);
         return child_become(a->operands);
     }
-    status result = prepare(&r, a->operands);
+    status result = prepare(&r, a->operands, max_bytes);
     if (result == STATUS_OK) return record(&r, a->operands);
     if (*r.folder) capture_folder_remove(r.folder);
     return exit_status_of(result);
@@ -133,8 +168,19 @@ const command run_command = {
     .details =
         "The command needs no change. Its standard streams, signals and exit status pass\n"
         "through, and the report goes to standard error.\n"
+        "Outside the window, only memory and NVTX ranges are followed. Past --max-size,\n"
+        "the latest part is kept in full, with the peaks and every live allocation.\n"
         "In FILE, %p is nostall's process id, %h the host and %q{VAR} a variable.",
-    .options = {[OUTPUT] = {"output", 'o', "FILE", "the profile to write (PROGRAM.nostall)"}},
+    .options =
+        {
+            [OUTPUT] = {"output", 'o', "FILE", "the profile to write (PROGRAM.nostall)"},
+            [DELAY] = {"delay", 0, "S", "start recording after this many seconds"},
+            [DURATION] = {"duration", 0, "S", "stop after this many, and write the profile"},
+            [TOGGLE] = {"toggle", 0, "SIGNAL",
+                        "USR1 or USR2 to nostall stops and starts recording"},
+            [PAUSED] = {"paused", 0, NULL, "wait for that signal before recording"},
+            [MAX_SIZE] = {"max-size", 0, "SIZE", "bound on the captures (1GiB; at least 16M)"},
+        },
     .least_operands = 1,
     .most_operands = INT_MAX,
     .takes_command = true,

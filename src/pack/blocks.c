@@ -29,6 +29,11 @@ typedef struct {
     VEC(mapping) mappings;
 } block_packer;
 
+static status touch(packer *k, const timed_record *at, uint32_t block, bool displaces) {
+    if (!k->folding || !block) return STATUS_OK;
+    return vec_push(&k->touches, (block_touch){at->record, block, at->call, displaces});
+}
+
 static void release(block_packer *b, packer *k, const timed_record *at, uint32_t block) {
     if (!block || !b->states.at[block].references || --b->states.at[block].references) return;
     block_row *row = &k->p->blocks.at[block];
@@ -64,9 +69,11 @@ static status allocate(block_packer *b, packer *k, const timed_record *at) {
         TRY(pack_device(k, c, (uint32_t)record->device, &row.device));
     TRY(vec_push(&p->blocks, row));
     TRY(vec_push(&b->states, (block_state){.references = !failed}));
+    TRY(touch(k, at, LAST_ROW(&p->blocks), false));
     if (failed) return STATUS_OK;
 
     // An address that is still taken was freed in a way that is not traced, such as by a graph.
+    TRY(touch(k, at, map_get(live, row.address), true));
     release(b, k, &(timed_record){at->time_ns, NULL, at->capture, 0}, map_get(live, row.address));
     uint32_t block = process->newest_block = LAST_ROW(&p->blocks);
     TRY(map_put(live, row.address, block));
@@ -76,16 +83,18 @@ static status allocate(block_packer *b, packer *k, const timed_record *at) {
     return map_put(&process->newest_in_context, record->call.context, block);
 }
 
-static void unmap(block_packer *b, packer *k, const timed_record *at) {
+static status unmap(block_packer *b, packer *k, const timed_record *at) {
     const memory_call_record *record = at->record;
     // One call may cover several mappings that lie end to end.
     for (uint64_t done = 0; done < record->size_bytes;) {
         uint32_t number =
             map_take(&b->processes.at[at->capture].mappings, record->call.object + done);
-        if (!number) return;
+        if (!number) break;
+        TRY(touch(k, at, b->mappings.at[number - 1].block, false));
         release(b, k, at, b->mappings.at[number - 1].block);
         done += b->mappings.at[number - 1].size_bytes;
     }
+    return STATUS_OK;
 }
 
 static status apply(block_packer *b, packer *k, const timed_record *at) {
@@ -100,11 +109,12 @@ static status apply(block_packer *b, packer *k, const timed_record *at) {
     const memory_call_record *record = at->record;
     if (record->action == MEMORY_ALLOCATE) return allocate(b, k, at);
     if (record->call.result) return STATUS_OK;
+    if (record->action == MEMORY_UNMAP) return unmap(b, k, at);
     uint64_t key = record->action == MEMORY_MAP ? record->handle : record->call.object;
     bool by_handle = record->action == MEMORY_MAP || record->source == SOURCE_MAPPED;
     uint32_t block = map_get(by_handle ? &process->handles : &process->addresses, key);
+    TRY(touch(k, at, block, false));
     if (record->action == MEMORY_FREE) release(b, k, at, block);
-    if (record->action == MEMORY_UNMAP) unmap(b, k, at);
     if (block && (record->action == MEMORY_RETAIN || record->action == MEMORY_MAP))
         b->states.at[block].references++;
     if (record->action != MEMORY_MAP) return STATUS_OK;

@@ -22,6 +22,7 @@ static status collect(packer *k) {
                 entry.time_ns = ((const context_end_record *)at.record)->time_ns;
             else
                 continue;
+            if (entry.time_ns >= k->until_ns) continue;
             TRY(vec_push(at.type == RECORD_CONTEXT_END ? &k->memory : &k->host, entry));
         }
     }
@@ -86,7 +87,7 @@ static status add_call(call_packer *calls, packer *k, timed_record entry) {
     }
     row.range = ranges_innermost(&calls->ranges, row.thread);
     TRY(pack_string(k, c, record->name, &row.name));
-    TRY(pack_call_stack(k, c, record, &row.stack));
+    if (!k->folding) TRY(pack_call_stack(k, c, record, &row.stack));
     if (record->stream)
         TRY(pack_stream(k, c, row.device, record->context, record->stream, &row.stream));
     TRY(follow_event(calls, &row, number, hash_mix(c->process, 0) + record->object));
@@ -101,7 +102,32 @@ static status add_call(call_packer *calls, packer *k, timed_record entry) {
     // address, however the two threads' calls overlap.
     entry.call = number;
     if (row.kind != CALL_FREE) entry.time_ns = record->end_ns;
-    return vec_push(&k->memory, entry);
+    return entry.time_ns < k->until_ns ? vec_push(&k->memory, entry) : STATUS_OK;
+}
+
+// The sort is stable, so a call that was written again follows its first record.
+static bool is_superseded(const packer *k, const timed_record *entry) {
+    const call_record *call = entry->record;
+    const timed_record *end = k->host.at + k->host.count;
+    for (const timed_record *next = entry + 1; next < end && next->time_ns == entry->time_ns;
+         next++) {
+        const call_record *other = next->record;
+        if (next->capture == entry->capture && record_type_of(other) == record_type_of(call) &&
+            other->thread == call->thread && other->correlation == call->correlation)
+            return true;
+    }
+    return false;
+}
+
+// Whether an allocation went into a graph depends on captures, which streams join through events.
+static bool is_wanted(const call_packer *calls, const packer *k, const call_record *call) {
+    if (record_type_of(call) == RECORD_MEMORY_CALL || call->kind == CALL_CAPTURE_BEGIN ||
+        call->kind == CALL_CAPTURE_END)
+        return true;
+    if (calls->open_captures.count &&
+        (call->kind == CALL_EVENT_RECORD || call->kind == CALL_STREAM_WAIT))
+        return true;
+    return !call->end_ns ? !k->folding : call->end_ns >= k->detail_ns;
 }
 
 status pack_calls_and_ranges(packer *k) {
@@ -111,9 +137,12 @@ status pack_calls_and_ranges(packer *k) {
         timed_record entry = k->host.at[i];
         if (record_type_of(entry.record) == RECORD_RANGE)
             result = ranges_add(&calls.ranges, k, &k->captures.at[entry.capture], entry.record);
-        else
+        else if (is_superseded(k, &k->host.at[i]))
+            result = map_put(&k->superseded, (uintptr_t)entry.record, 1);
+        else if (is_wanted(&calls, k, entry.record))
             result = add_call(&calls, k, entry);
     }
+    ranges_finish(k->p);
     vec_free(&k->host);
     ranges_free(&calls.ranges);
     map_free(&calls.events);

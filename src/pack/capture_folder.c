@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -26,24 +27,65 @@ status capture_folder_create(const char *output, char folder[PATH_MAX]) {
                 strerror(errno));
 }
 
-static int open_run(const char *folder, int flags) {
-    char path[PATH_MAX + sizeof CAPTURE_RUN_FILE];
-    snprintf(path, sizeof path, "%s/" CAPTURE_RUN_FILE, folder);
+static int open_in(const char *folder, const char *name, int flags) {
+    char path[PATH_MAX + NAME_MAX];
+    snprintf(path, sizeof path, "%s/%s", folder, name);
     return open(path, flags | O_CLOEXEC, 0600);
 }
 
-status capture_folder_write_run(const char *folder, const capture_run *run) {
-    int file = open_run(folder, O_WRONLY | O_CREAT);
+static bool write_whole(int file, const void *bytes, size_t size) {
     if (file >= 0) errno = ENOSPC; // for a short write
-    bool written = file >= 0 && write(file, run, sizeof *run) == sizeof *run;
+    return file >= 0 && write(file, bytes, size) == (ssize_t)size;
+}
+
+static status close_written(int file, bool written, const char *folder) {
     int error = errno;
     if (file >= 0) close(file);
     if (written) return STATUS_OK;
     return FAIL(STATUS_IO, "cannot write in %s: %s; choose another path", folder, strerror(error));
 }
 
+status capture_folder_map_run(const char *folder, capture_run **run) {
+    static const capture_run empty;
+    int file = open_in(folder, CAPTURE_RUN_FILE, O_RDWR | O_CREAT);
+    *run = write_whole(file, &empty, sizeof empty)
+               ? mmap(NULL, sizeof empty, PROT_READ | PROT_WRITE, MAP_SHARED, file, 0)
+               : MAP_FAILED;
+    return close_written(file, *run != MAP_FAILED, folder);
+}
+
+status capture_folder_add_switch(const char *folder, int64_t time_ns) {
+    int file = open_in(folder, CAPTURE_SWITCHES_FILE, O_WRONLY | O_CREAT | O_APPEND);
+    return close_written(file, write_whole(file, &time_ns, sizeof time_ns), folder);
+}
+
+status capture_folder_read_switches(const char *folder, time_list *times) {
+    int file = open_in(folder, CAPTURE_SWITCHES_FILE, O_RDONLY);
+    if (file < 0) return STATUS_OK;
+    status result = STATUS_OK;
+    for (int64_t ns; result == STATUS_OK && read(file, &ns, sizeof ns) == sizeof ns;)
+        result = vec_push(times, ns);
+    close(file);
+    return result;
+}
+
+bool capture_folder_is_settled(const char *folder) {
+    path_list paths = {0};
+    bool settled = capture_folder_list(folder, &paths) == STATUS_OK;
+    for (size_t i = 0; settled && i < paths.count; i++) {
+        uint32_t flags = 0;
+        int file = open(paths.at[i], O_RDONLY | O_CLOEXEC);
+        if (file < 0) continue;
+        if (pread(file, &flags, sizeof flags, offsetof(capture_header, flags)) == sizeof flags)
+            settled = !(flags & PROCESS_STARTED_CUDA) || flags & (PROCESS_EXITED | PROCESS_PAUSED);
+        close(file);
+    }
+    path_list_free(&paths);
+    return settled;
+}
+
 status capture_folder_read_run(const char *folder, capture_run *run) {
-    int file = open_run(folder, O_RDONLY);
+    int file = open_in(folder, CAPTURE_RUN_FILE, O_RDONLY);
     bool whole = file >= 0 && read(file, run, sizeof *run) == sizeof *run;
     if (file >= 0) close(file);
     if (!whole || memcmp(run->magic, CAPTURE_MAGIC, sizeof run->magic) != 0)

@@ -10,12 +10,21 @@
 #define CAPTURE_FOLDER_INFIX ".captures-"
 
 typedef VEC(char *) path_list;
+typedef VEC(int64_t) time_list;
 
 // Makes a new folder beside `output`, and gives its absolute path.
 status capture_folder_create(const char *output, char folder[PATH_MAX]);
 
-status capture_folder_write_run(const char *folder, const capture_run *run);
+// Makes the run file, all zeroes, and maps it for as long as this process lives.
+status capture_folder_map_run(const char *folder, capture_run **run);
 status capture_folder_read_run(const char *folder, capture_run *run);
+
+// The times at which the recording paused and resumed, by turns.
+status capture_folder_add_switch(const char *folder, int64_t time_ns);
+status capture_folder_read_switches(const char *folder, time_list *times);
+
+// Whether every process that uses CUDA has exited, or has paused and delivered its records.
+bool capture_folder_is_settled(const char *folder);
 
 // The paths of the captures, oldest first. Call path_list_free afterwards, whatever the result.
 status capture_folder_list(const char *folder, path_list *paths);

@@ -48,7 +48,7 @@ static bool map_at(char *place, int descriptor, int64_t offset, int64_t size_byt
                                descriptor, offset) != MAP_FAILED;
 }
 
-// A file that has gone was folded, which the caller finds out from the history.
+// A segment that has gone was folded, which the caller finds out from the history.
 static status map_file_at(char *place, const char *path, int64_t size_bytes) {
     int descriptor = open(path, O_RDONLY | O_CLOEXEC);
     bool mapped = descriptor >= 0 ? map_at(place, descriptor, 0, size_bytes) : errno == ENOENT;
@@ -130,13 +130,14 @@ bool capture_next(const capture_file *file, capture_cursor *cursor) {
         uint32_t tag =
             atomic_load_explicit((const record_tag *)cursor->record, memory_order_acquire);
         size_t next = cursor->offset + (tag >> 16);
+        bool follows_call = cursor->type == RECORD_CALL || cursor->type == RECORD_MEMORY_CALL;
         cursor->type = (record_type)(tag & 0xFFFF);
         if (next <= chunk_end && next <= end && is_whole(cursor->type, cursor->record, tag >> 16)) {
             cursor->offset = next;
             return true;
         }
         cursor->damaged_chunks += tag && tag != RECORD_PENDING;
-        cursor->pending_records += tag == RECORD_PENDING;
+        cursor->pending_records += tag == RECORD_PENDING && !follows_call;
         cursor->offset = chunk_end;
     }
     return false;

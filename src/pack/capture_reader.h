@@ -23,7 +23,8 @@ typedef struct {
 // All zeroes is the start of the file.
 typedef struct {
     size_t offset;
-    size_t damaged_chunks, pending_records;
+    size_t damaged_chunks;
+    size_t pending_records; // but for calls, which their writer repeats if it was too late
     record_type type;
     const void *record; // is whole, and stays valid until the file is closed
 } capture_cursor;

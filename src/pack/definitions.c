@@ -114,7 +114,9 @@ static status define_process(packer *k, capture *c, int64_t end_ns, size_t damag
                        .driver_version = header->driver_version,
                        .cupti_version = header->cupti_version};
     // It outlives its last record, which may be an allocation.
-    row.end_ns = max64(row.start_ns, pack_time(k, max64(end_ns, header->alive_ns) + 1));
+    end_ns = min64(max64(end_ns, header->alive_ns) + 1, k->until_ns);
+    row.end_ns = max64(row.start_ns, pack_time(k, end_ns));
+    if (k->run_ended) row.flags &= ~(uint32_t)PROCESS_PAUSED;
     TRY(intern_bytes(&k->p->strings, header->name, strnlen(header->name, sizeof header->name),
                      &row.name));
     TRY(vec_push(&k->p->processes, row));

@@ -15,6 +15,7 @@ typedef struct {
 
 static status add_counter(packer *k, const capture *c, int64_t time_ns, uint32_t device,
                           counter_kind kind, uint64_t value_bytes) {
+    if (time_ns >= k->until_ns) return STATUS_OK;
     counter_row row = {pack_time(k, time_ns), pack_bytes(value_bytes), c->process, device, kind};
     return vec_push(&k->p->counters, row);
 }
@@ -42,6 +43,7 @@ static status add_pool_record(pool_packer *pools, packer *k, capture *c,
 }
 
 static status add_sample(packer *k, capture *c, const sample_record *record) {
+    if (record->end_ns < k->detail_ns || record->start_ns >= k->until_ns) return STATUS_OK;
     sample_row row = {.start_ns = pack_time(k, record->start_ns),
                       .end_ns = pack_time(k, max64(record->start_ns, record->end_ns)),
                       .thread = map_get(&c->threads, record->thread)};
@@ -50,12 +52,21 @@ static status add_sample(packer *k, capture *c, const sample_record *record) {
 }
 
 static status add_overhead(packer *k, const capture *c, const overhead_record *record) {
+    if (record->end_ns < k->detail_ns || record->start_ns >= k->until_ns) return STATUS_OK;
     overhead_row row = {.start_ns = pack_time(k, record->start_ns),
                         .end_ns = pack_time(k, max64(record->start_ns, record->end_ns)),
                         .thread = map_get(&c->threads_by_pthread, record->thread),
                         .kind = (uint8_t)record->kind};
     // Other threads are CUPTI's and the recorder's own.
     return row.thread ? vec_push(&k->p->overheads, row) : STATUS_OK;
+}
+
+static status add_level(packer *k, capture *c, const level_record *record) {
+    level_row row = {.start_ns = pack_time(k, record->time_ns),
+                     .value_bytes = pack_bytes((uint64_t)record->size_bytes),
+                     .memory = (uint8_t)record->memory};
+    if (record->device != LEVEL_NO_DEVICE) TRY(pack_device(k, c, record->device, &row.device));
+    return vec_push(&k->p->levels, row);
 }
 
 static status pack_capture(pool_packer *pools, packer *k, capture *c) {
@@ -65,6 +76,9 @@ static status pack_capture(pool_packer *pools, packer *k, capture *c) {
         const pool_record *pool = at.record;
         if (at.type == RECORD_SAMPLE) TRY(add_sample(k, c, at.record));
         if (at.type == RECORD_OVERHEAD) TRY(add_overhead(k, c, at.record));
+        if (at.type == RECORD_LEVEL) TRY(add_level(k, c, at.record));
+        if (at.type == RECORD_RESUMED)
+            TRY(vec_push(&k->resumptions, ((const moment_record *)at.record)->time_ns));
         if (at.type == RECORD_RESIDENT)
             TRY(add_counter(k, c, resident->time_ns, 0, COUNTER_RESIDENT,
                             (uint64_t)resident->size_bytes));
@@ -87,6 +101,7 @@ status pack_measurements(packer *k) {
     vec_free(&pools.pools);
     TRY(result);
     TRY(vec_sort_by_key(&k->p->counters));
+    TRY(vec_sort_by_key(&k->p->levels));
     TRY(vec_sort_by_key(&k->p->samples));
     return vec_sort_by_key(&k->p->overheads);
 }

@@ -10,6 +10,7 @@ typedef struct stack_packer stack_packer;
 // One process's capture, with maps from its ids to the profile's rows.
 typedef struct {
     capture_file file;
+    uint32_t path; // in the folder's list
     uint32_t process;
     map string_records, strings; // to offset / 8, and to the profile's id once it is used
     map threads;
@@ -30,15 +31,44 @@ typedef struct {
 
 typedef VEC(timed_record) record_list;
 
+// A memory call that bears on a block.
+typedef struct {
+    const void *record;
+    uint32_t block, call;
+    bool displaces; // it allocates another block at the same address
+} block_touch;
+
+typedef struct {
+    const range_record *begin, *end;
+} range_records;
+
+typedef struct {
+    memory_call_record record;
+    uint32_t process;
+} added_free;
+
 typedef struct {
     profile *p;
     int64_t origin_ns;
+    int64_t detail_ns; // of what ended before this, only memory and ranges are packed
+    int64_t until_ns;  // what began from this on is left out
+    bool run_ended;
     VEC(capture) captures;
     record_list host;   // calls and ranges
     record_list memory; // memory calls and the ends of contexts
     intern_table frames;
     map stacks;
+    VEC(int64_t) resumptions;
+
+    // For a fold, which wants no stacks but has to find its way back from rows to records.
+    bool folding;
+    map superseded; // addresses of calls that were written again
+    VEC(block_touch) touches;
+    VEC(range_records) range_records; // by range
+    VEC(added_free) added_frees;
 } packer;
+
+void packer_free(packer *k);
 
 // A recorded time as a time in the profile.
 static inline int64_t pack_time(const packer *k, int64_t time_ns) {
@@ -66,8 +96,9 @@ status pack_python_stack(packer *k, capture *c, uint32_t id, uint32_t *stack);
 void stack_packer_free(stack_packer *stacks);
 
 // The stages that take all captures together.
-status pack_calls_and_ranges(packer *k); // calls.c
-status pack_work(packer *k);             // work.c
-status pack_blocks(packer *k);           // blocks.c
-status pack_measurements(packer *k);     // measurements.c
-status pack_source_lines(profile *p);    // source_lines.c
+status pack_calls_and_ranges(packer *k);          // calls.c
+status pack_work(packer *k);                      // work.c
+status pack_blocks(packer *k);                    // blocks.c
+status pack_measurements(packer *k);              // measurements.c
+status pack_source_lines(profile *p);             // source_lines.c
+status pack_spans(packer *k, const char *folder); // spans.c; after the run's row

@@ -14,8 +14,13 @@ uint32_t ranges_innermost(range_packer *ranges, uint32_t thread) {
 static status begin(range_packer *ranges, packer *k, capture *c, range_row row,
                     const range_record *record) {
     profile *p = k->p;
-    TRY(record->name ? pack_string(k, c, record->name, &row.name)
-                     : intern_text(&p->strings, record->text, &row.name));
+    if (k->folding) {
+        TRY(vec_resize(&k->range_records, p->ranges.count + 1));
+        vec_last(&k->range_records).begin = record;
+    } else {
+        TRY(record->name ? pack_string(k, c, record->name, &row.name)
+                         : intern_text(&p->strings, record->text, &row.name));
+    }
     row.end_ns = row.kind == RANGE_MARK ? row.start_ns
                                         : max64(row.start_ns, p->processes.at[c->process].end_ns);
     row.parent = ranges_innermost(ranges, row.thread);
@@ -30,9 +35,10 @@ static status begin(range_packer *ranges, packer *k, capture *c, range_row row,
     return vec_push(&ranges->open.at[row.thread], LAST_ROW(&p->ranges));
 }
 
-static void end(range_packer *ranges, profile *p, uint32_t range, int64_t time_ns) {
+static void end(range_packer *ranges, packer *k, uint32_t range, const range_record *record) {
     if (!range) return;
-    p->ranges.at[range].end_ns = time_ns;
+    k->p->ranges.at[range].end_ns = pack_time(k, record->time_ns);
+    if (k->folding) k->range_records.at[range].end = record;
     ranges->ended.at[range] = true;
 }
 
@@ -49,18 +55,22 @@ status ranges_add(range_packer *ranges, packer *k, capture *c, const range_recor
         return map_put(&ranges->pushed, stack, LAST_ROW(&k->p->ranges));
     case NVTX_POP:
         range = map_take(&ranges->pushed, stack);
-        end(ranges, k->p, range, row.start_ns);
+        end(ranges, k, range, record);
         if (!range || !ranges->below.at[range]) return STATUS_OK;
         return map_put(&ranges->pushed, stack, ranges->below.at[range]);
     case NVTX_START:
         row.kind = RANGE_STARTED;
         TRY(begin(ranges, k, c, row, record));
         return map_put(&ranges->started, id, LAST_ROW(&k->p->ranges));
-    case NVTX_END:
-        end(ranges, k->p, map_take(&ranges->started, id), row.start_ns);
-        return STATUS_OK;
+    case NVTX_END: end(ranges, k, map_take(&ranges->started, id), record); return STATUS_OK;
     default: row.kind = RANGE_MARK; return begin(ranges, k, c, row, record);
     }
+}
+
+void ranges_finish(profile *p) {
+    EACH_ROW(range, &p->ranges)
+        while (range->parent && p->ranges.at[range->parent].end_ns < range->end_ns)
+            range->parent = p->ranges.at[range->parent].parent;
 }
 
 void ranges_free(range_packer *ranges) {

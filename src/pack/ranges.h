@@ -20,4 +20,7 @@ status ranges_add(range_packer *ranges, packer *k, capture *c, const range_recor
 // The range that a thread opened last and has not ended, or 0.
 uint32_t ranges_innermost(range_packer *ranges, uint32_t thread);
 
+// Takes from each range the parents that ended before it did.
+void ranges_finish(profile *p);
+
 void ranges_free(range_packer *ranges);

@@ -43,6 +43,8 @@ static status add_work(work_packer *w, packer *k, capture *c, record_type type,
                        const work_record *record) {
     profile *p = k->p;
     if (!record->start_ns) return STATUS_OK; // still queued when the process ended
+    if (record->start_ns >= k->until_ns || (record->end_ns && record->end_ns < k->detail_ns))
+        return STATUS_OK;
     work_row row = {.start_ns = pack_time(k, record->start_ns),
                     .end_ns = record->end_ns ? pack_time(k, record->end_ns)
                                              : p->processes.at[c->process].end_ns,

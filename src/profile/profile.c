@@ -22,6 +22,19 @@ size_t profile_event_count(const profile *p) {
     return p->calls.count + p->work.count + p->ranges.count - 3;
 }
 
+status profile_find_gpus(const profile *p, uint32_t *gpu_of_device) {
+    map first = {0};
+    status result = STATUS_OK;
+    for (uint32_t i = 1; i < p->devices.count && result == STATUS_OK; i++) {
+        const device_row *device = &p->devices.at[i];
+        uint64_t key = map_key(device->uuid, device->uuid ? 0 : device->ordinal);
+        if (!map_get(&first, key)) result = map_put(&first, key, i);
+        gpu_of_device[i] = map_get(&first, key);
+    }
+    map_free(&first);
+    return result;
+}
+
 uint32_t profile_call_at(const profile *p, uint32_t thread, int64_t time_ns) {
     enum { CALLS_SEARCHED = 256 };
     uint32_t after = 1;

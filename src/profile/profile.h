@@ -18,10 +18,18 @@
 
 typedef struct {
     int64_t duration_ns, start_unix_ns;
+    int64_t detail_ns; // calls and GPU work from before this were dropped on purpose
+    int64_t folded_ns; // before this, `levels` is the memory timeline and only some blocks are left
     uint32_t command, writer; // the command line, and the nostall version
     uint32_t exit_status;
-    uint8_t ended; // 0 when the command was still running, or nostall was killed first
+    uint8_t ended;     // 0 when the command was still running, or nostall was killed first
+    uint8_t has_spans; // 0 when the whole run was recorded
 } run_row;
+
+// A part of the run in which everything was recorded. Elsewhere only memory and ranges were.
+typedef struct {
+    int64_t start_ns, end_ns;
+} span_row;
 
 typedef struct {
     int64_t start_ns, end_ns, dropped_records;
@@ -134,6 +142,13 @@ typedef struct {
     uint8_t kind; // counter_kind
 } counter_row;
 
+// A point of the coarse timeline: all processes' memory of one kind, on one GPU for device memory.
+typedef struct {
+    int64_t start_ns, value_bytes;
+    uint32_t device;
+    uint8_t memory; // memory_kind
+} level_row;
+
 // Where a thread was in Python while it made no CUDA call.
 typedef struct {
     int64_t start_ns, end_ns;
@@ -147,23 +162,25 @@ typedef struct {
     uint8_t kind; // overhead_kind
 } overhead_row;
 
-#define PROFILE_TABLES(X)     \
-    X(runs, run_row)          \
-    X(processes, process_row) \
-    X(notes, note_row)        \
-    X(threads, thread_row)    \
-    X(devices, device_row)    \
-    X(streams, stream_row)    \
-    X(frames, frame_row)      \
-    X(stacks, stack_row)      \
-    X(ranges, range_row)      \
-    X(calls, call_row)        \
-    X(kernels, kernel_row)    \
-    X(work, work_row)         \
-    X(blocks, block_row)      \
-    X(counters, counter_row)  \
-    X(samples, sample_row)    \
-    X(overheads, overhead_row)
+#define PROFILE_TABLES(X)      \
+    X(runs, run_row)           \
+    X(processes, process_row)  \
+    X(notes, note_row)         \
+    X(threads, thread_row)     \
+    X(devices, device_row)     \
+    X(streams, stream_row)     \
+    X(frames, frame_row)       \
+    X(stacks, stack_row)       \
+    X(ranges, range_row)       \
+    X(calls, call_row)         \
+    X(kernels, kernel_row)     \
+    X(work, work_row)          \
+    X(blocks, block_row)       \
+    X(counters, counter_row)   \
+    X(samples, sample_row)     \
+    X(overheads, overhead_row) \
+    X(spans, span_row)         \
+    X(levels, level_row)
 
 typedef struct {
     intern_table strings;
@@ -181,6 +198,9 @@ status profile_validate(const profile *p);
 
 // The call that a thread was in at a moment, or 0. Thread 0 stands for any.
 uint32_t profile_call_at(const profile *p, uint32_t thread, int64_t time_ns);
+
+// For each row of devices, the first row that is the same GPU.
+status profile_find_gpus(const profile *p, uint32_t *gpu_of_device);
 
 // Calls, GPU work, ranges and marks.
 size_t profile_event_count(const profile *p);

@@ -23,7 +23,7 @@
 #define ROW run_row
 static const column_schema runs_columns[] = {
     TIME(duration_ns), NUMBER(start_unix_ns), STRING(command), STRING(writer), NUMBER(exit_status),
-    ENUM(ended, 2), {0},
+    ENUM(ended, 2), TIME(detail_ns), TIME(folded_ns), ENUM(has_spans, 2), {0},
 };
 #undef ROW
 
@@ -129,6 +129,19 @@ static const column_schema samples_columns[] = {
 #define ROW overhead_row
 static const column_schema overheads_columns[] = {
     START(start_ns), END(end_ns), REFERS(thread, threads), ENUM(kind, OVERHEAD_KIND_COUNT), {0},
+};
+#undef ROW
+
+#define ROW span_row
+static const column_schema spans_columns[] = {
+    START(start_ns), END(end_ns), {0},
+};
+#undef ROW
+
+#define ROW level_row
+static const column_schema levels_columns[] = {
+    START(start_ns), BYTES(value_bytes), REFERS(device, devices), ENUM(memory, MEMORY_KIND_COUNT),
+    {0},
 };
 #undef ROW
 // clang-format on

@@ -18,6 +18,7 @@ enum { BUFFER_BYTES = 256 * 1024, MAX_BUFFERS = 256 };
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // `records`
 static capture_log records;
 static uint8_t *_Atomic lent[MAX_BUFFERS];
+static _Atomic bool lent_at_pause[MAX_BUFFERS];
 
 static memory_kind memory_of(uint32_t cupti_kind) {
     static const uint8_t kinds[] = {
@@ -143,8 +144,10 @@ static const struct {
 static bool replace_lent(uint8_t *old, uint8_t *replacement) {
     for (size_t i = 0; i < MAX_BUFFERS; i++) {
         uint8_t *expected = old;
-        if (lent[i] == old && atomic_compare_exchange_strong(&lent[i], &expected, replacement))
-            return true;
+        if (lent[i] != old || !atomic_compare_exchange_strong(&lent[i], &expected, replacement))
+            continue;
+        lent_at_pause[i] = false;
+        return true;
     }
     return false;
 }
@@ -224,6 +227,13 @@ void activity_pause(bool paused) {
             capture_problem(PROBLEM_GPU, "CUPTI did not resume (%s); record from the start instead",
                             cupti_error_name(result));
     }
+    for (size_t i = 0; i < MAX_BUFFERS; i++) lent_at_pause[i] = lent[i] != NULL;
+}
+
+bool activity_is_settled(void) {
+    for (size_t i = 0; i < MAX_BUFFERS; i++)
+        if (lent_at_pause[i] && lent[i]) return false;
+    return true;
 }
 
 void activity_stop(void) {

@@ -10,6 +10,9 @@ status activity_start(bool paused);
 // While paused, only the records of memory pools are made.
 void activity_pause(bool paused);
 
+// Whether the buffers that were lent at the last pause have all come back.
+bool activity_is_settled(void);
+
 // Disables all records, makes the last flush, and gives CUPTI its own clock back.
 void activity_stop(void);
 

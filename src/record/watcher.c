@@ -87,6 +87,7 @@ static void sample_python(python_cache *cache, const thread_state *main_thread, 
 static void follow_run(void) {
     if (is_paused == (capture_job()->paused != 0)) return;
     is_paused = !is_paused;
+    capture_process()->flags &= ~(uint32_t)PROCESS_PAUSED;
     // Calls are traced for longer than work is, so that all work has its call.
     if (!is_paused) calls_pause(false);
     activity_pause(is_paused);
@@ -117,6 +118,7 @@ static void *watch(void *unused) {
         if (now_ns - flushed_ns >= FLUSH_PERIOD_NS) {
             activity_flush(false);
             flushed_ns = now_ns;
+            if (is_paused && activity_is_settled()) capture_process()->flags |= PROCESS_PAUSED;
         }
         bool sampling = main_thread && !is_paused;
         nanosleep(&(struct timespec){0, sampling ? PYTHON_PERIOD_NS : RESIDENT_PERIOD_NS}, NULL);

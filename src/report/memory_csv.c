@@ -22,7 +22,7 @@ typedef struct {
 static void write_row(csv_writer *w, int64_t time_ns, uint32_t range) {
     const range_path *path = &w->a->paths.paths.at[w->a->paths.of_range.at[range]];
     raft_row row = {time_ns, w->sources, SOURCES, path->depth, profile_text(w->a->p, path->name)};
-    if (intervals_within_ns(&w->a->window, time_ns - 1, time_ns + 1))
+    if (intervals_within_ns(&w->a->memory.window, time_ns - 1, time_ns + 1))
         raft_csv_row(w->out, w->layout, &row);
     for (size_t i = 0; i < SOURCES; i++) w->sources[i].peak_bytes = w->sources[i].current_bytes;
 }
@@ -77,9 +77,9 @@ void report_memory_csv(FILE *out, const analysis *a, raft_layout layout, int64_t
     while (last > first && last[-1].is_exit) last--;
     for (const memory_change *end = first; first < last; first = end) {
         int64_t slot = change_time_ns(first) / interval_ns;
-        bool inside = intervals_contain(&a->window, change_time_ns(first));
+        bool inside = intervals_contain(&a->memory.window, change_time_ns(first));
         while (end < last && change_time_ns(end) / interval_ns == slot &&
-               intervals_contain(&a->window, change_time_ns(end)) == inside)
+               intervals_contain(&a->memory.window, change_time_ns(end)) == inside)
             end++;
         write_interval(&w, first, end);
     }

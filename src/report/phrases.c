@@ -101,11 +101,12 @@ static bool describe_process(const profile *p, uint32_t number, note_cursor *at)
         return true;
     }
     if (!process_died(process) || is_explained(p, number)) return false;
+    const char *ending =
+        profile_run(p)->ended ? "did not exit normally" : "had not exited when this was read";
     snprintf(
         at->text, sizeof at->text,
         "Incomplete: %.64s (pid %u) %s. Every allocation is here; its last GPU work may not be.",
-        name, process->pid,
-        profile_run(p)->ended ? "did not exit normally" : "had not exited when this was read");
+        name, process->pid, process->flags & PROCESS_CALLED_EXEC ? "called exec" : ending);
     return true;
 }
 
@@ -119,13 +120,38 @@ static bool describe_note(const profile *p, uint32_t number, note_cursor *at) {
     return true;
 }
 
+static bool describe_spans(const profile *p, note_cursor *at) {
+    const run_row *run = profile_run(p);
+    int64_t recorded_ns = 0;
+    EACH_ROW(span, &p->spans) recorded_ns += span->end_ns - span->start_ns;
+    if (run->detail_ns)
+        snprintf(at->text, sizeof at->text,
+                 "Note: earlier detail was dropped %s; times are for %s of %s. Memory peaks and "
+                 "live allocations are for the whole run.",
+                 run->detail_ns == run->folded_ns ? "to stay within --max-size"
+                                                  : "to write this soon after SIGTERM",
+                 duration_text(recorded_ns).text, duration_text(run->duration_ns).text);
+    else if (!recorded_ns)
+        snprintf(at->text, sizeof at->text,
+                 "Note: recording never started in these %s, so only memory was followed.",
+                 duration_text(run->duration_ns).text);
+    else
+        snprintf(
+            at->text, sizeof at->text,
+            "Note: times are for the %s of %s that were recorded; memory is for the whole run.",
+            duration_text(recorded_ns).text, duration_text(run->duration_ns).text);
+    return run->has_spans;
+}
+
+// The cursor counts the processes, then the notes, then one more for the spans.
 bool report_next_note(const analysis *a, note_cursor *at) {
     const profile *p = a->p;
-    while (++at->next < p->processes.count + p->notes.count - 1) {
+    size_t spans_at = p->processes.count + p->notes.count - 1;
+    while (++at->next < spans_at) {
         uint32_t number = (uint32_t)at->next;
         if (number < p->processes.count ? describe_process(p, number, at)
                                         : describe_note(p, number + 1 - p->processes.count, at))
             return true;
     }
-    return false;
+    return at->next == spans_at && describe_spans(p, at);
 }

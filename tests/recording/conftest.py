@@ -75,11 +75,12 @@ def program(build):
 
 @pytest.fixture(scope="session")
 def record_command(nostall, report, fake_gpu, tmp_path_factory):
-    """record_command(command, status=0, env={}) gives a Recording in a folder of its own."""
+    """record_command(command, status=0, env={}, flags=[]) gives a Recording in a folder of its own."""
 
-    def run(command, status=0, env=None, **options):
+    def run(command, status=0, env=None, flags=(), **options):
         path = tmp_path_factory.mktemp("recording") / "out.nostall"
-        done = nostall("run", "-o", path, "--", *command, env=fake_gpu | (env or {}), **options)
+        env = fake_gpu | (env or {})
+        done = nostall("run", "-o", path, *flags, "--", *command, env=env, **options)
         assert done.returncode == status, done.stderr
         return Recording(nostall, report, path, done)
 
@@ -96,12 +97,14 @@ def record(program, record_command):
 def start(nostall, program, fake_gpu):
     """start(output, name, ...) gives a running `nostall run` in a process group of its own.
 
-    It returns once the program has printed its pid, which becomes `.program_pid`.
+    It returns once the program has printed its pid, which becomes `.program_pid`. `flags` are
+    options of `nostall run`, and `wrapper` is a command to start it through.
     """
     started = []
 
-    def run(output, *words, **options):
-        command = [str(word) for word in (nostall.path, "run", "-o", output, *program(*words))]
+    def run(output, *words, flags=(), wrapper=(), **options):
+        parts = (*wrapper, nostall.path, "run", "-o", output, *flags, *program(*words))
+        command = [str(part) for part in parts]
         pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
         process = subprocess.Popen(
             command,

@@ -117,3 +117,9 @@ def test_the_outputs_name_expands(nostall, program, fake_gpu, tmp_path):
     assert done.returncode == 0, done.stderr
     (name,) = os.listdir(tmp_path)
     assert re.fullmatch(re.escape(socket.gethostname()) + r"-7-\d+", name)
+
+
+def test_a_process_that_called_exec_says_so(record):
+    text = record("processes", "exec_self").done.stderr
+    assert "called exec" in text
+    assert "did not exit normally" not in text

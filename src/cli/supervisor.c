@@ -1,0 +1,137 @@
+// The loop that waits for the command. Early profiles are written by forked processes, so that
+// signals still pass meanwhile and nostall's own memory stays small.
+#include "cli/supervisor.h"
+
+#include <stdio.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "cli/command.h"
+#include "pack/capture_folder.h"
+#include "pack/pack.h"
+#include "profile/file.h"
+
+// Packing and saving this much takes a second or two, and SIGKILL follows SIGTERM after ten.
+#define HURRIED_BYTES (128 * MIB)
+// How long the profile of a span waits for the processes to hand in their GPU work.
+#define SETTLE_NS (5 * SECOND_NS)
+#define POLL_NS (50 * MILLISECOND_NS)
+
+typedef struct {
+    const recording *r;
+    keeper keeper;
+    int64_t switch_ns;              // when the recording pauses or resumes by itself
+    pid_t span_writer, term_writer; // or 0
+    bool span_is_due, has_span;     // a profile of the latest span is to be written, or has been
+    int64_t folds_at_span;
+} supervisor;
+
+status recording_save(const recording *r, profile *p, int64_t detail_bytes) {
+    TRY(profile_init(p));
+    TRY(pack_latest(p, r->folder, detail_bytes));
+    return profile_save(p, r->output);
+}
+
+static bool save_now(const recording *r, int64_t detail_bytes) {
+    profile p;
+    bool saved = recording_save(r, &p, detail_bytes) == STATUS_OK;
+    if (!saved) say("%s", status_message());
+    profile_free(&p);
+    return saved;
+}
+
+// A pipe or a device can take only one profile.
+static bool can_save_early(const recording *r) {
+    struct stat found;
+    return stat(r->output, &found) || S_ISREG(found.st_mode);
+}
+
+static int save_span(const recording *r) {
+    int64_t deadline_ns = clock_now_ns() + SETTLE_NS;
+    while (r->run->paused && !capture_folder_is_settled(r->folder) && clock_now_ns() < deadline_ns)
+        nanosleep(&(struct timespec){0, POLL_NS}, NULL);
+    if (!save_now(r, INT64_MAX)) return EXIT_FAILED;
+    say("wrote %s; the command runs on", r->output);
+    return EXIT_DONE;
+}
+
+// child_wait may have reaped it already.
+static bool is_running(pid_t *writer, int wait_flags) {
+    if (*writer > 0 && waitpid(*writer, NULL, wait_flags)) *writer = 0;
+    return *writer > 0;
+}
+
+// Allocations and ranges go on after a span, and in time they push its detail out of the captures.
+static void set_span_aside(supervisor *s, bool hurried) {
+    bool may_lose =
+        s->keeper.folds != s->folds_at_span || (hurried && s->r->run->used_bytes > HURRIED_BYTES);
+    if (!s->has_span || !may_lose || is_running(&s->span_writer, WNOHANG)) return;
+    s->has_span = false;
+    char path[PATH_MAX + sizeof ".window"];
+    snprintf(path, sizeof path, "%s.window", s->r->output);
+    unlink(path);
+    if (!link(s->r->output, path) || !rename(s->r->output, path))
+        say("the profile from the end of the recorded window is kept as %s", path);
+}
+
+static void switch_recording(supervisor *s) {
+    const recording *r = s->r;
+    int64_t now_ns = clock_now_ns();
+    if (capture_folder_add_switch(r->folder, now_ns) != STATUS_OK) {
+        say("%s", status_message());
+        s->switch_ns = INT64_MAX;
+        return;
+    }
+    bool paused = !r->run->paused;
+    r->run->paused = paused;
+    s->switch_ns = !paused && r->duration_ns ? now_ns + r->duration_ns : INT64_MAX;
+    s->span_is_due |= paused && can_save_early(r);
+    s->has_span = false;
+    if (r->toggle_signal) say(paused ? "recording paused" : "recording");
+}
+
+static void start_span_writer(supervisor *s) {
+    if (!s->span_is_due || is_running(&s->span_writer, WNOHANG)) return;
+    s->span_is_due = false;
+    s->has_span = s->r->run->paused;
+    s->folds_at_span = s->keeper.folds;
+    s->span_writer = fork();
+    if (!s->span_writer) _exit(save_span(s->r));
+}
+
+static void start_term_writer(supervisor *s) {
+    if (!can_save_early(s->r)) return;
+    set_span_aside(s, true);
+    s->term_writer = fork();
+    if (!s->term_writer) _exit(save_now(s->r, HURRIED_BYTES) ? EXIT_DONE : EXIT_FAILED);
+    if (s->term_writer < 0) save_now(s->r, HURRIED_BYTES);
+}
+
+status supervise_prepare(const recording *r) {
+    r->run->paused = r->delay_ns > 0;
+    return r->run->paused ? capture_folder_add_switch(r->folder, r->run->start_ns) : STATUS_OK;
+}
+
+void supervise(const recording *r, child *c) {
+    supervisor s = {.r = r, .switch_ns = INT64_MAX};
+    int64_t first_ns = r->delay_ns ? r->delay_ns : r->duration_ns;
+    if (first_ns && first_ns != INT64_MAX) s.switch_ns = r->run->start_ns + first_ns;
+    keeper_start(&s.keeper, r->folder, r->run);
+    for (child_event event = CHILD_DEADLINE; event != CHILD_ENDED;) {
+        start_span_writer(&s);
+        event = child_wait(
+            c, s.span_is_due ? min64(s.switch_ns, clock_now_ns() + POLL_NS) : s.switch_ns);
+        if (event == CHILD_OUTSTAYS_TERM) start_term_writer(&s);
+        if (event == CHILD_OWN_SIGNAL || (event == CHILD_DEADLINE && clock_now_ns() >= s.switch_ns))
+            switch_recording(&s);
+    }
+    r->run->end_ns = clock_now_ns();
+    r->run->exit_status = child_exit_status(c);
+    keeper_stop(&s.keeper);
+    if (c->grace_end_ns && !s.term_writer && r->run->used_bytes > HURRIED_BYTES)
+        start_term_writer(&s);
+    is_running(&s.span_writer, 0);
+    is_running(&s.term_writer, 0);
+    set_span_aside(&s, false);
+}
