@@ -28,12 +28,13 @@ typedef enum {
     STACKS,       // every launch of the forward pass has its own stack and line
     RANGE_NAMES,  // every range has its own name
     WINDOW,       // --range, with a range around each launch
+    OPEN_RANGES,  // the same, and no step's range is ever popped
     SHAPE_COUNT,
 } shape;
 
 static const char *const shape_names[SHAPE_COUNT] = {
-    "training",  "threads", "streams",     "busy_streams",
-    "processes", "stacks",  "range_names", "window",
+    "training", "threads",     "streams", "busy_streams", "processes",
+    "stacks",   "range_names", "window",  "open_ranges",
 };
 
 enum { LAYERS = 24, LAYER_OPS = 8, OPS = 2 * LAYERS * LAYER_OPS, WIDE = 1000 };
@@ -53,6 +54,10 @@ typedef struct {
     uint32_t range, root;
     uint32_t stacks[LINES], kernels[LINES], names[CALL_KIND_COUNT];
 } program;
+
+static bool has_window(shape chosen) {
+    return chosen == WINDOW || chosen == OPEN_RANGES;
+}
 
 static void open_streams(program *g) {
     g->compute = sketch_stream(&g->p, g->device, STREAM_BLOCKING);
@@ -156,9 +161,9 @@ static void pop_range(program *g) {
 }
 
 static void launch(program *g, uint32_t line, uint32_t stream, int64_t usual_ns) {
-    if (g->shape == WINDOW) push_range(g, "op");
+    if (has_window(g->shape)) push_range(g, "op");
     run_work(g, make_call(g, CALL_LAUNCH, line, stream, 0), usual_ns)->kernel = g->kernels[line];
-    if (g->shape == WINDOW) pop_range(g);
+    if (has_window(g->shape)) pop_range(g);
 }
 
 static void copy_pageable(program *g, uint32_t line, int64_t size_bytes) {
@@ -212,7 +217,7 @@ static void run_step(program *g) {
     block.memory = MEMORY_DEVICE;
     sketch_require(vec_push(&g->p.blocks, block));
     make_call(g, CALL_CONTEXT_SYNC, SYNC, 0, g->idle_ns);
-    pop_range(g);
+    if (g->shape != OPEN_RANGES) pop_range(g);
 }
 
 static void write_profile(shape chosen, size_t events, const char *path) {
@@ -221,6 +226,7 @@ static void write_profile(shape chosen, size_t events, const char *path) {
     write_code(&g);
     start_process(&g);
     while (profile_event_count(&g.p) < events) run_step(&g);
+    while (g.range) pop_range(&g);
     sketch_finish(&g.p, g.now_ns);
     for (size_t i = 1; i + 1 < g.p.processes.count; i++)
         g.p.processes.at[i].end_ns = g.p.processes.at[i + 1].start_ns;
@@ -236,7 +242,7 @@ static void run_report(shape chosen, const char *path) {
     CHECK(!sched_setaffinity(0, sizeof core, &core));
     CHECK(freopen("/dev/null", "w", stdout));
     // NOLINTNEXTLINE(clang-analyzer-optin.taint.GenericTaint): no shell sees the path
-    execl(NOSTALL_COMMAND, "nostall", "report", path, chosen == WINDOW ? "--range" : NULL, "op",
+    execl(NOSTALL_COMMAND, "nostall", "report", path, has_window(chosen) ? "--range" : NULL, "op",
           NULL);
     CHECK_THAT(false, "cannot run %s", NOSTALL_COMMAND);
 }
