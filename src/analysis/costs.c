@@ -80,9 +80,23 @@ static status add_work(cost_tables *costs, const cost_inputs *in, map *names) {
     return STATUS_OK;
 }
 
-static void add_ranges(cost_tables *costs, const cost_inputs *in) {
+// How much of the window lies before a moment. `totals_ns` has that for each interval's start, and
+// for the end, so that a long range costs no more than a short one.
+static int64_t window_before_ns(const interval_set *window, const int64_t *totals_ns,
+                                int64_t time_ns) {
+    size_t i = intervals_after(window, time_ns);
+    return totals_ns[i] + (i < window->count ? max64(time_ns - window->at[i].start_ns, 0) : 0);
+}
+
+static status add_ranges(cost_tables *costs, const cost_inputs *in) {
+    const interval_set *window = in->window;
+    int64_t *totals_ns = calloc(window->count + 1, sizeof *totals_ns);
+    if (!totals_ns) return FAIL_NO_MEMORY();
+    for (size_t i = 0; i < window->count; i++)
+        totals_ns[i + 1] = totals_ns[i] + window->at[i].end_ns - window->at[i].start_ns;
     EACH_ROW(range, &in->p->ranges) {
-        int64_t inside_ns = intervals_within_ns(in->window, range->start_ns, range->end_ns);
+        int64_t inside_ns = window_before_ns(window, totals_ns, range->end_ns) -
+                            window_before_ns(window, totals_ns, range->start_ns);
         if (!inside_ns && !intervals_contain(in->window, range->start_ns)) continue;
         place_cost *path =
             &costs->ranges.at[in->paths->of_range.at[ROW_NUMBER(&in->p->ranges, range)]];
@@ -98,6 +112,8 @@ static void add_ranges(cost_tables *costs, const cost_inputs *in) {
         outer->wait_ns += inner->wait_ns;
     }
     costs->ranges.at[0] = (place_cost){0};
+    free(totals_ns);
+    return STATUS_OK;
 }
 
 static int64_t weight_of(const place_cost *place) {
@@ -142,7 +158,7 @@ status costs_measure(cost_tables *costs, const cost_inputs *in) {
     map_free(&groups);
     map_free(&names);
     TRY(result);
-    add_ranges(costs, in);
+    TRY(add_ranges(costs, in));
     costs->lines.count = rank_places(costs->lines.at, costs->lines.count);
     costs->ranges.count = rank_places(costs->ranges.at, costs->ranges.count);
     vec_sort(&costs->kernels, costlier_kernel);

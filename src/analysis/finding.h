@@ -28,6 +28,7 @@ typedef struct {
     int64_t batch_size;                              // that would fill the GPU, or NOT_MEASURED
     finding_site sites[FINDING_MAX_SITES];           // the most costly first
     size_t site_count;
+    size_t turn; // its fix was replayed on top of those with a lower one
 } finding;
 
 typedef VEC(finding) finding_list;

@@ -3,7 +3,13 @@
 
 #include "base/numbers.h"
 
-enum { WARP_THREADS = 32, REGISTER_GRAIN = 256, SHARED_RESERVED_BYTES = 1024 };
+enum {
+    WARP_THREADS = 32,
+    PARTITIONS = 4,
+    REGISTER_GRAIN = 256,
+    SHARED_GRAIN = 128,
+    SHARED_RESERVED_BYTES = 1024
+};
 
 // Far above any real block, and low enough that the products below cannot overflow.
 enum { LARGEST = 1 << 16 };
@@ -22,11 +28,12 @@ double occupancy_waves(const device_row *device, const kernel_row *kernel) {
     int64_t per_sm = min64(device->blocks_per_sm, device->threads_per_sm / threads);
     int64_t warp_registers = rounded_up((int64_t)kernel->registers * WARP_THREADS, REGISTER_GRAIN);
     if (warp_registers)
-        per_sm =
-            min64(per_sm, device->registers_per_sm / (threads / WARP_THREADS * warp_registers));
+        per_sm = min64(per_sm, device->registers_per_sm / PARTITIONS / warp_registers * PARTITIONS /
+                                   (threads / WARP_THREADS));
     if (kernel->shared_bytes)
-        per_sm = min64(per_sm, device->shared_bytes_per_sm /
-                                   ((int64_t)kernel->shared_bytes + SHARED_RESERVED_BYTES));
+        per_sm = min64(
+            per_sm, device->shared_bytes_per_sm /
+                        (rounded_up(kernel->shared_bytes, SHARED_GRAIN) + SHARED_RESERVED_BYTES));
     return blocks / ((double)max64(per_sm, 1) * device->sm_count);
 }
 

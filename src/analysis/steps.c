@@ -35,10 +35,16 @@ static uint64_t key_of(const call_row *call) {
     return hash_mix(map_key(call->stack, call->name), call->thread);
 }
 
+// Downloads count only in a program with no kernels, since results are often read every Nth step.
+static bool is_launch(const step_finder *f, const call_row *call) {
+    uint32_t work = f->waits->of_call.at[ROW_NUMBER(&f->p->calls, call)].work;
+    memory_kind to = f->p->work.at[work].to;
+    return work && (f->p->kernels.count == 1 || (to != MEMORY_HOST && to != MEMORY_PINNED));
+}
+
 // In a Python program only Python's threads count: a library's own take turns at the same work.
 static bool counts(const step_finder *f, const call_row *call) {
-    return (!f->has_python || f->is_python.at[call->thread]) &&
-           f->waits->of_call.at[ROW_NUMBER(&f->p->calls, call)].work &&
+    return (!f->has_python || f->is_python.at[call->thread]) && is_launch(f, call) &&
            intervals_contain(f->window, call->start_ns);
 }
 
@@ -61,15 +67,17 @@ static status gather_marks(step_finder *f) {
             TRY(map_put(&f->marks_by_key, key_of(call), number = (uint32_t)f->marks.count));
         }
         mark *m = &f->marks.at[number - 1];
+        // The GPU's time, since a host that runs ahead makes its calls in a burst.
+        int64_t time_ns = f->waits->of_call.at[ROW_NUMBER(&f->p->calls, call)].job_start_ns;
         int64_t position = ++f->positions.at[call->thread], period = position - m->last_position;
         if (m->count++) {
             if (is_close(period, m->last_period)) {
-                m->regular_ns += call->start_ns - m->last_ns;
+                m->regular_ns += max64(time_ns - m->last_ns, 0);
             }
             m->last_period = period;
         }
         m->last_position = position;
-        m->last_ns = call->start_ns;
+        m->last_ns = time_ns;
     }
     return STATUS_OK;
 }
@@ -173,6 +181,7 @@ static status find(step_finder *f, step_table *steps) {
     if (steps->starts.count) return STATUS_OK;
     EACH_ROW(work, &f->p->work) {
         if (!intervals_contain(f->window, work->start_ns)) continue;
+        if (!steps->steady.end_ns && !work->kernel && f->p->kernels.count > 1) continue;
         if (!steps->steady.end_ns) steps->steady.start_ns = work->start_ns;
         steps->steady.end_ns = max64(steps->steady.end_ns, work->end_ns);
     }

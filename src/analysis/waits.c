@@ -242,6 +242,8 @@ static void find_held_calls(wait_table *waits, const profile *p) {
                 (timing->work && timing->job_start_ns < wait->released_ns) ||
                 p->calls.at[timing->holder].end_ns > held_by->end_ns)
                 continue;
+            // Two frees that waited for the same work did so side by side.
+            if (call->kind == CALL_FREE && timing->awaited == wait->awaited) continue;
             timing->holder = holder;
             if (timing->wait == WAIT_DEVICE && call->kind != CALL_FREE) timing->wait = WAIT_NONE;
             timing->released_ns = max64(timing->released_ns, min64(held_by->end_ns, call->end_ns));

@@ -29,7 +29,7 @@ void report_notes(FILE *out, const analysis *a) {
     note_cursor at = {0};
     size_t count = 0;
     while (report_next_note(a, &at))
-        if (count++ < NOTES_SHOWN) terminal_printf(out, "%s\n", at.text);
+        if (count++ < NOTES_SHOWN) print_wrapped(out, 0, at.text);
     if (count > NOTES_SHOWN) fprintf(out, "%zu more notes are in --json.\n", count - NOTES_SHOWN);
 }
 
@@ -129,10 +129,29 @@ static void print_context(FILE *out, const analysis *a, const finding *f) {
     const finding_site *first = f->sites;
     if (first->site && !a->p->frames.at[a->sites.frames.at[first->site]].line)
         fputs("     Build with -g to get the line.\n", out);
-    print_library_frame(out, a->p, &a->p->frames.at[first->library]);
+    if (!first->site && first->library)
+        terminal_printf(out, "     through %s\n", frame_place(a->p, first->library).text);
+    else
+        print_library_frame(out, a->p, &a->p->frames.at[first->library]);
     for (size_t i = 1; i < f->site_count; i++)
         if (f->sites[i].is_caller)
             terminal_printf(out, "     called from %s\n", site_place(a, f->sites[i].site).text);
+}
+
+static void print_footnote(FILE *out, const analysis *a, const finding *f) {
+    char step[64] = "", basis[96] = "", assumption[256] = "", text[512];
+    if (f->step_saving_ns > 0)
+        snprintf(step, sizeof step, " That saves about %s a step.",
+                 duration_text(f->step_saving_ns).text);
+    // Fixes are listed by saving, but a later one in the list may have been replayed first.
+    for (const finding *other = &vec_last(&a->findings); other > f && f->saving_ns > 0; other--)
+        if (other->turn < f->turn)
+            snprintf(basis, sizeof basis, " This is what is left to win after fix %td.",
+                     other - a->findings.at + 1);
+    if (f->assumption)
+        snprintf(assumption, sizeof assumption, " The saving assumes that %s.", f->assumption);
+    snprintf(text, sizeof text, "%s%s%s", step, basis, assumption);
+    print_wrapped(out, 3, text + (*text == ' '));
 }
 
 static void print_finding(FILE *out, const analysis *a, const finding *f, size_t number) {
@@ -152,15 +171,7 @@ static void print_finding(FILE *out, const analysis *a, const finding *f, size_t
     }
     print_wrapped(out, 3, f->detail);
     print_wrapped(out, 3, f->advice);
-    char footnote[512] = "";
-    if (f->step_saving_ns > 0)
-        snprintf(footnote, sizeof footnote, "That saves about %s a step. ",
-                 duration_text(f->step_saving_ns).text);
-    if (f->assumption)
-        snprintf(footnote + strlen(footnote), sizeof footnote - strlen(footnote),
-                 "The saving assumes that %s.", f->assumption);
-    if (*footnote && !f->assumption) footnote[strlen(footnote) - 1] = '\0';
-    print_wrapped(out, 3, footnote);
+    print_footnote(out, a, f);
 }
 
 static bool is_in_a_finding(const analysis *a, uint32_t site) {
@@ -192,6 +203,11 @@ static void print_waits(FILE *out, const analysis *a) {
 void report_summary(FILE *out, const analysis *a) {
     print_verdict(out, a);
     report_notes(out, a);
+    if (llabs(a->replayed_ns - a->wall_ns) > a->wall_ns / 50 && a->findings.count)
+        fprintf(
+            out, "The replay is %s off the recording, so the savings are rough.\n",
+            percent_text((double)llabs(a->replayed_ns - a->wall_ns) / (double)max64(a->wall_ns, 1))
+                .text);
     for (size_t i = 0; i < a->findings.count; i++) print_finding(out, a, &a->findings.at[i], i + 1);
     if (!a->findings.count && a->p->work.count > 1)
         fputs("\nNo stall found: no fix that nostall knows would save 2% of the time.\n", out);

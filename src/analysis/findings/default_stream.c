@@ -7,9 +7,9 @@
 enum { TEAM_HANDOVERS = 3 };
 
 typedef struct {
-    uint32_t team;   // a thread, leading towards the one that stands for the team
-    uint32_t stream; // of that team, once it has one
-    uint32_t handovers;
+    uint32_t team;             // a thread, leading towards the one that stands for the team
+    uint32_t stream;           // of that team, once it has one
+    uint32_t giver, handovers; // the thread that handed over to it last, and how often in a row
     bool uses_default;
 } thread_plan;
 
@@ -31,14 +31,24 @@ static thread_plan *team_of(mover *v, uint32_t thread) {
     return &v->threads.at[thread];
 }
 
+// Whether a thread went to sleep after a call with its work still queued. The thread that then
+// takes over may well rely on the stream's order.
+static bool passes_baton(const search *s, uint32_t number) {
+    const model_call *call = &s->m->calls.at[number];
+    return !call->wait && (!call->next || s->p->calls.at[call->next].asleep_us);
+}
+
 static void form_teams(mover *v) {
     const profile *p = v->s->p;
     for (uint32_t i = 0; i < v->threads.count; i++) v->threads.at[i].team = i;
     EACH_ROW(call, &v->s->m->calls) {
-        if (!call->after || call->after_job) continue;
+        if (!call->after || call->after_job || !passes_baton(v->s, call->after)) continue;
         uint32_t thread = p->calls.at[ROW_NUMBER(&v->s->m->calls, call)].thread;
-        if (++v->threads.at[thread].handovers >= TEAM_HANDOVERS)
-            team_of(v, thread)->team = team_of(v, p->calls.at[call->after].thread)->team;
+        thread_plan *plan = &v->threads.at[thread];
+        uint32_t giver = p->calls.at[call->after].thread;
+        plan->handovers = giver == plan->giver ? plan->handovers + 1 : 1;
+        plan->giver = giver;
+        if (plan->handovers >= TEAM_HANDOVERS) team_of(v, thread)->team = team_of(v, giver)->team;
     }
 }
 
@@ -54,14 +64,56 @@ static void move(mover *v, uint32_t number, uint32_t stream, int64_t *tally) {
     ++*tally;
 }
 
+static bool is_on_own_stream(const mover *v, uint32_t call) {
+    return is_on(v, call, STREAM_BLOCKING) || is_on(v, call, STREAM_PER_THREAD);
+}
+
+// With only one other stream to join, work that is queued without waiting would still take turns.
+static bool needs_second_stream(const mover *v, uint32_t thread) {
+    const model *m = v->s->m;
+    uint32_t stream = 0;
+    int64_t own_ns = 0, default_ns = 0;
+    for (uint32_t i = m->threads.at[thread].first_call; i; i = m->calls.at[i].next) {
+        const model_call *call = &m->calls.at[i];
+        if (call->effect != DOES_JOB || !search_covers(v->s, i)) continue;
+        if (is_on(v, i, STREAM_LEGACY) && !call->wait && search_is_hot(v->s, i))
+            default_ns += call->run_ns;
+        if (!is_on_own_stream(v, i)) continue;
+        if (stream && stream != call->stream) return false;
+        stream = call->stream;
+        own_ns += call->run_ns;
+    }
+    return stream && default_ns > own_ns / 20;
+}
+
+// Moves a call to `stream`, which is made on first use.
+static status move_to_new_stream(mover *v, uint32_t number, uint32_t *stream, int64_t *tally) {
+    model *m = v->s->m;
+    uint32_t device = m->calls.at[number].device;
+    if (!*stream) {
+        TRY(vec_push(&m->streams, (stream_row){.device = device, .kind = STREAM_PER_THREAD}));
+        *stream = LAST_ROW(&m->streams);
+    }
+    if (m->streams.at[*stream].device == device) move(v, number, *stream, tally);
+    return STATUS_OK;
+}
+
+static status take_second_stream(mover *v, uint32_t thread) {
+    const model *m = v->s->m;
+    uint32_t stream = 0;
+    for (uint32_t i = m->threads.at[thread].first_call; i; i = m->calls.at[i].next)
+        if (is_on(v, i, STREAM_LEGACY) && search_covers(v->s, i))
+            TRY(move_to_new_stream(v, i, &stream, &v->barriers));
+    return STATUS_OK;
+}
+
 // Memsets and uploads prepare the thread's next work; anything else follows its last.
 static void join_own_streams(mover *v, uint32_t thread) {
     const search *s = v->s;
     uint32_t last_stream = 0, pending = 0;
     for (uint32_t i = s->m->threads.at[thread].first_call; i; i = s->m->calls.at[i].next) {
         const model_call *call = &s->m->calls.at[i];
-        if (call->effect == DOES_JOB &&
-            (is_on(v, i, STREAM_BLOCKING) || is_on(v, i, STREAM_PER_THREAD))) {
+        if (call->effect == DOES_JOB && is_on_own_stream(v, i)) {
             v->rotates |= last_stream && last_stream != call->stream;
             last_stream = call->stream;
             for (; pending && pending != i; pending = s->m->calls.at[pending].next)
@@ -84,9 +136,7 @@ static status give_teams_streams(mover *v) {
     model *m = s->m;
     for (uint32_t i = 1; i < m->calls.count; i++) {
         if (m->calls.at[i].effect != DOES_JOB || !search_is_hot(s, i)) continue;
-        if (!is_on(v, i, STREAM_LEGACY) && !is_on(v, i, STREAM_BLOCKING) &&
-            !is_on(v, i, STREAM_PER_THREAD))
-            continue;
+        if (!is_on(v, i, STREAM_LEGACY) && !is_on_own_stream(v, i)) continue;
         thread_plan *team = team_of(v, s->p->calls.at[i].thread);
         v->teams += !team->uses_default;
         team->uses_default = true;
@@ -94,19 +144,14 @@ static status give_teams_streams(mover *v) {
     for (uint32_t i = 1; i < m->calls.count && v->teams > 1; i++) {
         thread_plan *team = team_of(v, s->p->calls.at[i].thread);
         if (!is_on(v, i, STREAM_LEGACY) || !search_covers(s, i) || !team->uses_default) continue;
-        uint32_t device = m->calls.at[i].device;
-        if (!team->stream) {
-            TRY(vec_push(&m->streams, (stream_row){.device = device, .kind = STREAM_PER_THREAD}));
-            team->stream = LAST_ROW(&m->streams);
-        }
-        if (m->streams.at[team->stream].device == device) move(v, i, team->stream, &v->shared);
+        TRY(move_to_new_stream(v, i, &team->stream, &v->shared));
     }
     return STATUS_OK;
 }
 
 static void describe(const mover *v, finding *f) {
     static const advice_table barrier_advice = {
-        "Pass the stream to this call, in its Async form, or create the other streams with "
+        "Pass a stream to this call, in its Async form, or create the other streams with "
         "cudaStreamNonBlocking.",
         [FRAMEWORK_CUPY] =
             "Run this line inside `with stream:`, or create the streams with "
@@ -149,8 +194,14 @@ status find_default_stream(search *s) {
     mover v = {.s = s};
     TRY(vec_resize(&v.threads, s->m->threads.count));
     form_teams(&v);
-    for (uint32_t thread = 0; thread < v.threads.count; thread++) join_own_streams(&v, thread);
-    status result = give_teams_streams(&v);
+    status result = STATUS_OK;
+    for (uint32_t thread = 0; thread < v.threads.count && result == STATUS_OK; thread++) {
+        if (needs_second_stream(&v, thread))
+            result = take_second_stream(&v, thread);
+        else
+            join_own_streams(&v, thread);
+    }
+    if (result == STATUS_OK) result = give_teams_streams(&v);
     vec_free(&v.threads);
     TRY(result);
     finding *f;

@@ -14,6 +14,7 @@ typedef struct {
     search *s;
     VEC(uint32_t) next_samples;  // by sample: the same thread's next
     VEC(uint32_t) first_samples; // by thread
+    map last_pause_us;           // by the stack after it
     map idle_us_by_call;         // by the stacks before and after a pause
     int64_t idle_ns, asleep_ns;
     uint32_t before, after, most_idle_us; // the calls around the costliest kind of pause
@@ -61,19 +62,37 @@ static status blame_pause(pause_finder *f, uint32_t before, uint32_t after, int6
     return map_put(&f->idle_us_by_call, key, idle_us);
 }
 
+// Outside the steady state a pause counts only in another loop, where it is much like the last one
+// before the same call. Importing and compiling are not.
+static status judge_pause(pause_finder *f, uint32_t call, int64_t start_ns, bool *counts) {
+    const search *s = f->s;
+    const step_table *steps = &s->a->steps;
+    const call_row *row = &s->p->calls.at[call];
+    int64_t pause_ns = row->start_ns - start_ns;
+    *counts = 2 * intervals_within_ns(&s->a->window, start_ns, row->start_ns) >= pause_ns;
+    if (!*counts || (start_ns >= steps->steady.start_ns && row->start_ns <= steps->steady.end_ns))
+        return STATUS_OK;
+    int64_t last_ns = map_get(&f->last_pause_us, row->stack) * MICROSECOND_NS;
+    // In a range that the user chose, the pause that leads into the first step is one of its own.
+    bool leads_in = s->a->range && (!steps->starts.count || pause_ns < 2 * steps->step_ns);
+    bool is_regular =
+        s->m->calls.at[call].effect == DOES_JOB && pause_ns < 2 * last_ns && last_ns < 2 * pause_ns;
+    *counts = search_repeats(s, call) && (leads_in || is_regular);
+    return map_put(&f->last_pause_us, row->stack,
+                   (uint32_t)clamp64(pause_ns / MICROSECOND_NS, 1, UINT32_MAX));
+}
+
 static status shorten_pauses(pause_finder *f, uint32_t thread) {
     search *s = f->s;
-    interval steady = s->a->steps.steady;
     uint32_t sample = f->first_samples.at[thread];
     for (uint32_t before = s->m->threads.at[thread].first_call, i; before; before = i) {
         i = s->m->calls.at[before].next;
         model_call *call = &s->m->calls.at[i];
         if (!i || max64(call->gap_ns, call->after_ns) < PAUSE_NS) continue;
         int64_t start_ns = s->p->calls.at[before].end_ns, end_ns = s->p->calls.at[i].start_ns;
-        // Past the steady state, only a loop is worth mending.
-        if (start_ns < steady.start_ns || (end_ns > steady.end_ns && !search_is_hot(s, i)) ||
-            2 * intervals_within_ns(&s->a->window, start_ns, end_ns) < end_ns - start_ns)
-            continue;
+        bool counts;
+        TRY(judge_pause(f, i, start_ns, &counts));
+        if (!counts) continue;
         if (call->after) start_ns = end_ns - call->after_ns;
         TRY(blame_pause(f,
                         call->after && !call->after_job && !search_is_backstage(s, call->after)
@@ -165,5 +184,6 @@ status find_host_bound(search *s) {
     vec_free(&pauses.next_samples);
     vec_free(&pauses.first_samples);
     map_free(&pauses.idle_us_by_call);
+    map_free(&pauses.last_pause_us);
     return result;
 }

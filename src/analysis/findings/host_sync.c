@@ -10,6 +10,8 @@ typedef struct {
     advice_table advice;
 } sync_cause;
 
+#define BRIEF_NS (100 * MICROSECOND_NS)
+
 enum { EXPLICIT_SYNC = 2 };
 
 // The first whose functions are on the stack applies.
@@ -91,20 +93,48 @@ static void remove_value_copy(search *s, uint32_t number) {
     sync->gap_ns = 0;
 }
 
+// Going backwards through a thread: the GPU's idle time from `from_ns` until the thread next has to
+// wait.
+typedef struct {
+    int64_t from_ns, idle_ns;
+} aftermath;
+
+// A long wait is harmless while more work is queued, so a line's cost is the idling that follows
+// it.
+static void remove_wait(search *s, uint32_t number, aftermath *after) {
+    model_call *call = &s->m->calls.at[number];
+    const call_row *row = &s->p->calls.at[number];
+    const interval_set *busy = &s->a->devices.at[call->device].busy;
+    int64_t until_ns = after->from_ns ? after->from_ns : s->a->steps.steady.end_ns;
+    int64_t waited_ns = s->a->waits.of_call.at[number].released_ns - row->start_ns;
+    if (until_ns > row->end_ns)
+        after->idle_ns += until_ns - row->end_ns - intervals_within_ns(busy, row->end_ns, until_ns);
+    // One that had little to wait for will have more, once the one before it is gone.
+    bool is_brief = waited_ns < BRIEF_NS;
+    int64_t cost_ns = is_brief ? min64(after->idle_ns, max64(s->a->steps.step_ns, BRIEF_NS)) / 4
+                               : min64(after->idle_ns, waited_ns);
+    search_blame_wait(s, number, cost_ns + waited_ns / 100);
+    *after = (aftermath){row->end_ns, is_brief ? after->idle_ns : 0};
+    call->wait = WAIT_NONE;
+    model_shorten(call, call->effect ? s->m->launch_ns : 0);
+}
+
 status find_host_sync(search *s) {
     model *m = s->m;
     for (uint32_t i = 1; i < m->calls.count; i++) {
-        model_call *call = &m->calls.at[i];
-        if (m->calls.at[call->next].after_job && search_covers(s, call->next))
-            remove_untraced_wait(s, i, call->next);
+        uint32_t next = m->calls.at[i].next;
+        if (m->calls.at[next].after_job && search_covers(s, next)) remove_untraced_wait(s, i, next);
         remove_value_copy(s, i);
-        if (!call->wait || !search_is_hot(s, i)) continue;
-        const call_row *row = &s->p->calls.at[i];
-        if (!call_is_sync(row) && row->kind != CALL_COPY) continue;
-        search_blame_blocked(s, i);
-        call->wait = WAIT_NONE;
-        model_shorten(call, call->effect ? m->launch_ns : 0);
     }
+    aftermath *threads = calloc(m->threads.count, sizeof *threads);
+    if (!threads) return FAIL_NO_MEMORY();
+    for (uint32_t i = LAST_ROW(&m->calls); i > 0; i--) {
+        const call_row *row = &s->p->calls.at[i];
+        if (m->calls.at[i].wait && search_is_hot(s, i) &&
+            (call_is_sync(row) || row->kind == CALL_COPY))
+            remove_wait(s, i, &threads[row->thread]);
+    }
+    free(threads);
     finding *f;
     TRY(search_judge_time(s, &f));
     if (f) describe(s, f);

@@ -21,7 +21,7 @@ typedef struct {
 
 static bool continues_run(const grapher *g, uint32_t number) {
     const model_call *call = &g->s->m->calls.at[number];
-    return number && search_is_hot(g->s, number) && !call->wait && !call->holder &&
+    return number && search_repeats(g->s, number) && !call->wait && !call->holder &&
            g->s->p->calls.at[number].kind != CALL_GRAPH_LAUNCH && call->own_ns <= g->dispatch_ns &&
            (call->engine == ENGINE_COMPUTE ||
             search_work_of(g->s, number)->size_bytes < BULK_BYTES);

@@ -1,31 +1,67 @@
-// leak: memory that grows from step to step. A cache that fills and then rests is not one, so every
-// quarter of the steady state must add to it.
+// leak: memory that grows from step to step. Each part of the steady state must leave blocks
+// behind, right up to its end: a cache that fills and then rests, or a buffer that is replaced by a
+// larger one, is no leak.
 #include "analysis/findings/search.h"
 #include "base/numbers.h"
 #include "base/units.h"
 
-enum { PARTS = 4, LEAST_STEPS = 2 * PARTS, WORTHWHILE_PERCENT = 5 };
+enum { PARTS = 4, LEAST_STEPS = 5, WORTHWHILE_PERCENT = 5 };
 
 #define WORTHWHILE_BYTES (8 * MIB)
 
-// The level just before each of PARTS + 1 steps, evenly spread from the second to the last.
-static void sample_levels(const search *s, memory_kind memory, int64_t *times_ns, int64_t *levels) {
-    const analysis *a = s->a;
-    size_t next = 0;
-    int64_t level = 0;
-    for (size_t part = 0; part <= PARTS; part++) {
-        size_t step = 1 + part * (a->steps.starts.count - 2) / PARTS;
-        times_ns[part] = s->p->calls.at[a->steps.starts.at[step]].start_ns;
-        for (; next < a->memory.changes.count &&
-               change_time_ns(&a->memory.changes.at[next]) <= times_ns[part];
-             next++)
-            if (a->memory.changes.at[next].memory == memory)
-                level += a->memory.changes.at[next].change_bytes;
-        levels[part] = level;
-    }
+// One kind of memory, or one GPU's, between the starts of the second step and of the last.
+typedef struct {
+    int64_t first_bytes, last_bytes;
+    int64_t kept_bytes[PARTS]; // by the part in which it was allocated
+    int64_t kept_blocks, last_kept_ns;
+} growth;
+
+typedef struct {
+    search *s;
+    size_t parts;
+    int64_t bounds_ns[PARTS + 1];
+    VEC(growth) growths; // by kind, then by GPU
+} leak_finder;
+
+static size_t place_of(const leak_finder *l, const block_row *block) {
+    if (block->memory != MEMORY_DEVICE) return block->memory;
+    return MEMORY_KIND_COUNT + l->s->a->memory.gpu_of_device.at[block->device];
 }
 
-static status find_in(search *s, memory_kind memory) {
+static bool is_live(const block_row *block, int64_t time_ns) {
+    return block->fate != BLOCK_FAILED && block->start_ns <= time_ns && block->end_ns > time_ns;
+}
+
+static bool is_kept(const leak_finder *l, const block_row *block) {
+    return block->start_ns > l->bounds_ns[0] && is_live(block, l->bounds_ns[l->parts]);
+}
+
+static void add_block(leak_finder *l, const block_row *block) {
+    growth *g = &l->growths.at[place_of(l, block)];
+    if (is_live(block, l->bounds_ns[0])) g->first_bytes += block->size_bytes;
+    if (is_live(block, l->bounds_ns[l->parts])) g->last_bytes += block->size_bytes;
+    if (!is_kept(l, block)) return;
+    size_t part = 0;
+    while (block->start_ns > l->bounds_ns[part + 1]) part++;
+    g->kept_bytes[part] += block->size_bytes;
+    g->kept_blocks++;
+    g->last_kept_ns = block->start_ns;
+}
+
+static bool is_leak(const leak_finder *l, const growth *g) {
+    int64_t grown_bytes = g->last_bytes - g->first_bytes;
+    if (grown_bytes < max64(WORTHWHILE_BYTES, g->last_bytes / 100 * WORTHWHILE_PERCENT))
+        return false;
+    for (size_t part = 0; part < l->parts; part++)
+        if (g->kept_bytes[part] <= grown_bytes / (int64_t)l->parts / 4) return false;
+    // A pool grows only every so many steps.
+    const step_table *steps = &l->s->a->steps;
+    int64_t rounds = (int64_t)steps->starts.count - 1;
+    int64_t quiet_steps = min64(max64(rounds / 10, 2 * rounds / g->kept_blocks) + 1, rounds);
+    return g->last_kept_ns >= l->s->p->calls.at[steps->starts.at[rounds - quiet_steps]].start_ns;
+}
+
+static status report_leak(const leak_finder *l, size_t place) {
     static const advice_table advice = {
         "Free these blocks, or reuse them, before the next step.",
         [FRAMEWORK_PYTORCH] =
@@ -35,42 +71,51 @@ static status find_in(search *s, memory_kind memory) {
             "Something keeps an array from each step. Store a .copy() of a slice: a "
             "view keeps the whole array alive.",
     };
-    const analysis *a = s->a;
-    int64_t times_ns[PARTS + 1], levels[PARTS + 1];
-    sample_levels(s, memory, times_ns, levels);
-    int64_t growth = levels[PARTS] - levels[0];
-    for (size_t part = 0; part < PARTS; part++)
-        if (levels[part + 1] - levels[part] <= growth / PARTS / 4) return STATUS_OK;
-    if (growth <
-        max64(WORTHWHILE_BYTES, a->memory.of[memory].peak_bytes / 100 * WORTHWHILE_PERCENT))
-        return STATUS_OK;
-
+    search *s = l->s;
     search_begin(s, s->draft.kind);
     EACH_ROW(block, &s->p->blocks) {
-        if (block->memory != memory || block->start_ns <= times_ns[0] ||
-            block->start_ns > times_ns[PARTS] || block->end_ns <= times_ns[PARTS] ||
-            (memory == MEMORY_DEVICE &&
-             a->memory.gpu_of_device.at[block->device] != a->memory.fullest_gpu))
-            continue;
-        search_blame_block(s, block);
+        if (place_of(l, block) == place && is_kept(l, block)) search_blame_block(s, block);
     }
-    int64_t steps = (int64_t)a->steps.starts.count, step_bytes = growth / (steps - 2);
     finding *f;
     TRY(search_keep(s, &f));
-    f->saving_bytes = min64(step_bytes * (steps - 1), a->memory.of[memory].peak_bytes);
-    f->cause = memory_names[memory];
-    SET_TEXT(f->title, "%c%s memory grows with every step", *memory_names[memory] - 'a' + 'A',
-             memory_names[memory] + 1);
+    const growth *g = &l->growths.at[place];
+    int64_t steps = (int64_t)s->a->steps.starts.count;
+    int64_t step_bytes = (g->last_bytes - g->first_bytes) / (steps - 2);
+    f->saving_bytes = step_bytes * (steps - 1);
+    f->cause = memory_names[place < MEMORY_KIND_COUNT ? place : MEMORY_DEVICE];
+    SET_TEXT(f->title, "%c%s memory grows with every step", *f->cause - 'a' + 'A', f->cause + 1);
     SET_TEXT(f->detail, "It grew by %s a step, from %s to %s over %s steps.",
-             size_text(step_bytes).text, size_text(levels[0]).text, size_text(levels[PARTS]).text,
-             count_text(steps - 2).text);
+             size_text(step_bytes).text, size_text(g->first_bytes).text,
+             size_text(g->last_bytes).text, count_text(steps - 2).text);
     search_advise(s, f, advice);
     return STATUS_OK;
 }
 
+// Every rank of a job leaks alike, so of the GPUs only the worst is reported.
+static status report_leaks(const leak_finder *l) {
+    const growth *all = l->growths.at;
+    size_t worst = 0;
+    for (size_t place = 0; place < l->growths.count; place++) {
+        if (!is_leak(l, &all[place])) continue;
+        if (place < MEMORY_KIND_COUNT)
+            TRY(report_leak(l, place));
+        else if (!worst || all[place].last_bytes - all[place].first_bytes >
+                               all[worst].last_bytes - all[worst].first_bytes)
+            worst = place;
+    }
+    return worst ? report_leak(l, worst) : STATUS_OK;
+}
+
 status find_leak(search *s) {
-    if (s->a->steps.starts.count < LEAST_STEPS) return STATUS_OK;
-    TRY(find_in(s, MEMORY_DEVICE));
-    TRY(find_in(s, MEMORY_PINNED));
-    return find_in(s, MEMORY_MANAGED);
+    const step_table *steps = &s->a->steps;
+    if (steps->starts.count < LEAST_STEPS) return STATUS_OK;
+    size_t rounds = steps->starts.count - 2;
+    leak_finder l = {.s = s, .parts = rounds < PARTS ? rounds : PARTS};
+    for (size_t part = 0; part <= l.parts; part++)
+        l.bounds_ns[part] = s->p->calls.at[steps->starts.at[1 + part * rounds / l.parts]].start_ns;
+    TRY(vec_resize(&l.growths, MEMORY_KIND_COUNT + s->p->devices.count));
+    EACH_ROW(block, &s->p->blocks) add_block(&l, block);
+    status result = report_leaks(&l);
+    vec_free(&l.growths);
+    return result;
 }

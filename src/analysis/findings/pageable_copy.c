@@ -71,7 +71,7 @@ status find_pageable_copy(search *s) {
     int64_t size_bytes = 0, run_ns = 0;
     for (uint32_t i = 1; i < m->calls.count; i++) {
         model_call *call = &m->calls.at[i];
-        if (call->engine == ENGINE_COMPUTE || !search_is_hot(s, i)) continue;
+        if (call->engine == ENGINE_COMPUTE || !search_repeats(s, i)) continue;
         const work_row *copy = search_work_of(s, i);
         if (copy->from != MEMORY_HOST && copy->to != MEMORY_HOST) continue;
         bool is_upload = copy->from == MEMORY_HOST, is_async = s->p->calls.at[i].flags & CALL_ASYNC;

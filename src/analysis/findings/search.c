@@ -6,7 +6,7 @@
 
 #include "base/numbers.h"
 
-enum { HOT_ROUNDS = 3, WORTHWHILE_PERCENT = 2, MINOR_SITE_PERCENT = 2 };
+enum { HOT_ROUNDS = 3, LONG_WAIT_PERCENT = 5, WORTHWHILE_PERCENT = 2, MINOR_SITE_PERCENT = 2 };
 
 #define WORTHWHILE_NS MILLISECOND_NS
 
@@ -48,9 +48,26 @@ static status count_rounds(search *s, repetitions *r) {
         // A program of copies alone has steps but no launches.
         if (seen->rounds >= HOT_ROUNDS ||
             (last_launch == 1 && steps && seen->steady_calls >= steps / 2))
-            s->marks.at[i] |= MARK_HOT;
+            s->marks.at[i] |= MARK_REPEATS | MARK_HOT;
     }
     return STATUS_OK;
+}
+
+static void mark_one_offs(search *s) {
+    const analysis *a = s->a;
+    uint32_t first = 0, last = 0;
+    for (uint32_t i = 1; i < s->p->calls.count; i++) {
+        if (!search_covers(s, i) || !search_work_of(s, i)->kernel) continue;
+        if (!first) first = i;
+        last = i;
+    }
+    int64_t long_ns =
+        max64((a->steps.steady.end_ns - a->steps.steady.start_ns) / 100 * LONG_WAIT_PERCENT,
+              WORTHWHILE_NS);
+    for (uint32_t i = first; i < last; i++) {
+        int64_t waited_ns = a->waits.of_call.at[i].released_ns - s->p->calls.at[i].start_ns;
+        if (!a->steps.starts.count || waited_ns >= long_ns) s->marks.at[i] |= MARK_HOT;
+    }
 }
 
 status search_init(search *s, analysis *a) {
@@ -64,6 +81,7 @@ status search_init(search *s, analysis *a) {
     vec_free(&r.all);
     vec_free(&r.of_call);
     TRY(result);
+    mark_one_offs(s);
     return replay_init(&s->replay, a->p, &a->waits, &a->window, a->steps.steady);
 }
 
@@ -150,9 +168,13 @@ static uint32_t longest_job(const search *s, int64_t start_ns, int64_t end_ns) {
 }
 
 void search_blame_blocked(search *s, uint32_t call) {
+    search_blame_wait(s, call, s->p->calls.at[call].end_ns - s->p->calls.at[call].start_ns);
+}
+
+void search_blame_wait(search *s, uint32_t call, int64_t cost_ns) {
     const call_row *row = &s->p->calls.at[call];
     const call_timing *timing = &s->a->waits.of_call.at[call];
-    search_blame(s, call, row->end_ns - row->start_ns);
+    search_blame(s, call, cost_ns);
     s->draft.blocked_ns += row->end_ns - row->start_ns;
     if (!timing->awaited) return;
     int64_t until_ns =
@@ -161,7 +183,7 @@ void search_blame_blocked(search *s, uint32_t call) {
         timing->released_ns - row->start_ns;
 }
 
-// Where a thread was in Python at a moment, or 0.
+// Where a thread was in Python at a moment, or else another of its process; or 0.
 static uint32_t sampled_stack(const profile *p, uint32_t thread, int64_t time_ns) {
     enum { SAMPLES_SEARCHED = 64 };
     size_t after = 1;
@@ -172,18 +194,27 @@ static uint32_t sampled_stack(const profile *p, uint32_t thread, int64_t time_ns
         else
             high = middle;
     }
-    for (size_t i = after - 1; i > 0 && after - i <= SAMPLES_SEARCHED; i--)
-        if (p->samples.at[i].thread == thread && p->samples.at[i].end_ns >= time_ns)
-            return p->samples.at[i].stack;
-    return 0;
+    uint32_t stack = 0;
+    for (size_t i = after - 1; i > 0 && after - i <= SAMPLES_SEARCHED; i--) {
+        const sample_row *sample = &p->samples.at[i];
+        if (sample->end_ns < time_ns) continue;
+        if (sample->thread == thread) return sample->stack;
+        if (p->threads.at[sample->thread].process == p->threads.at[thread].process)
+            stack = sample->stack;
+    }
+    return stack;
 }
 
 void search_blame_pause(search *s, uint32_t call, int64_t start_ns, int64_t end_ns) {
     const call_row *row = &s->p->calls.at[call];
-    if (search_is_backstage(s, call)) return;
     // Short jobs may follow, once the thread is awake again. A sample is of the end of its period.
     uint32_t job = longest_job(s, start_ns, end_ns);
     if (job) end_ns = s->a->waits.of_call.at[job].job_end_ns;
+    // Several threads may wait for one job on the user's behalf, one through the other.
+    if (s->marks.at[job] & MARK_WAITED_FOR) return;
+    if (job) s->marks.at[job] |= MARK_WAITED_FOR;
+    if (job) start_ns = max64(start_ns, s->p->calls.at[job].end_ns);
+    start_ns = min64(start_ns, end_ns);
     uint32_t stack =
         sampled_stack(s->p, row->thread, max64(end_ns - MILLISECOND_NS, (start_ns + end_ns) / 2));
     count_occurrence(s, stack ? stack : row->stack, call, end_ns - start_ns, 0);
@@ -230,6 +261,7 @@ status search_keep(search *s, finding **found) {
         longest_ns = s->awaited.at[kernel];
         s->draft.waited_for = kernel;
     }
+    s->draft.turn = s->a->findings.count;
     TRY(vec_push(&s->a->findings, s->draft));
     *found = &vec_last(&s->a->findings);
     return STATUS_OK;

@@ -6,7 +6,6 @@
 
 #include "analysis/analysis.h"
 #include "analysis/replay/replay.h"
-#include "base/numbers.h"
 
 typedef struct {
     finding_site totals;
@@ -31,10 +30,7 @@ typedef struct {
     blamed_site top;        // once it is judged
 } search;
 
-// A smaller copy is a value being passed, and costs what a launch or a sync does.
-#define BULK_BYTES (64 * KIB)
-
-enum { MARK_IN_WINDOW = 1, MARK_HOT = 2 };
+enum { MARK_IN_WINDOW = 1, MARK_REPEATS = 2, MARK_HOT = 4, MARK_WAITED_FOR = 8 };
 
 status search_init(search *s, analysis *a);
 void search_free(search *s);
@@ -44,10 +40,15 @@ static inline bool search_covers(const search *s, uint32_t call) {
     return s->marks.at[call] & MARK_IN_WINDOW;
 }
 
-// Whether a call is in the window and on a hot path: its line comes round again and again, with
-// kernels launched in between. Set-up and teardown loops are not.
+// Whether a call is in the window, and its line comes round again and again with kernels launched
+// in between. Set-up and teardown loops do not.
+static inline bool search_repeats(const search *s, uint32_t call) {
+    return search_covers(s, call) && s->marks.at[call] & MARK_REPEATS;
+}
+
+// That, or it comes between launches and either waits long or is in a program with no loop at all.
 static inline bool search_is_hot(const search *s, uint32_t call) {
-    return s->marks.at[call] == (MARK_IN_WINDOW | MARK_HOT);
+    return search_covers(s, call) && s->marks.at[call] & MARK_HOT;
 }
 
 static inline const stack_site *search_site_of(const search *s, uint32_t call) {
@@ -71,14 +72,16 @@ uint32_t search_built_in_sync(const search *s, uint32_t copy);
 // Counts one occurrence at a call, whose whole duration the host was blocked.
 void search_blame_blocked(search *s, uint32_t call);
 
-// Counts one occurrence at a call, with some other measure of its cost.
+// The same, with some other measure of its cost.
+void search_blame_wait(search *s, uint32_t call, int64_t cost_ns);
+
+// Counts one occurrence at a call that did not block.
 void search_blame(search *s, uint32_t call, int64_t cost_ns);
 
 // Counts one occurrence at the call that made a block.
 void search_blame_block(search *s, const block_row *block);
 
-// Counts one occurrence of a wait that made no call, in the pause before `call`. In a Python
-// program, the waits of a library's own threads are not counted.
+// Counts one occurrence of a wait that made no call, in the pause before `call`.
 void search_blame_pause(search *s, uint32_t call, int64_t start_ns, int64_t end_ns);
 
 // Adds to a site without counting an occurrence. `call` is the nearest one.

@@ -23,7 +23,7 @@ typedef struct {
 // threads.
 static bool is_small(const search *s, uint32_t number) {
     const model_call *call = &s->m->calls.at[number];
-    if (call->fill > SLIVER || call->run_ns < LONG_NS || !search_is_hot(s, number)) return false;
+    if (call->fill > SLIVER || call->run_ns < LONG_NS || !search_repeats(s, number)) return false;
     const work_row *work = search_work_of(s, number);
     const kernel_row *kernel = &s->p->kernels.at[work->kernel];
     double blocks = (double)kernel->grid[0] * kernel->grid[1] * kernel->grid[2];

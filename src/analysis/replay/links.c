@@ -1,10 +1,12 @@
 // Joins, queues, the GIL and autograd's hand-over leave no CUDA call behind, and neither does
 // polling. They show as a thread that pauses and then goes on soon after something else has ended.
-// One pause proves little, so all the pauses before one call in the code are judged together: they
-// were waits if their ends keep closer time with that other event than with their own starts.
+// One pause proves little, so all of a thread's pauses before one call in the code are judged
+// together: they were waits if their ends keep closer time with that other event than with their
+// own starts.
 #include <math.h>
 
 #include "analysis/replay/model.h"
+#include "base/hash.h"
 #include "base/numbers.h"
 
 #define PAUSE_NS (50 * MICROSECOND_NS)
@@ -54,20 +56,32 @@ static uint32_t process_of(const profile *p, const call_row *call) {
     return p->threads.at[call->thread].process;
 }
 
+// A thread is essential if it starts real work, or else waits for it without fetching values over
+// and over as a monitor does.
 static status find_bystanders(linker *l) {
+    enum { MONITOR_COPIES = 4 };
     const profile *p = l->p;
-    TRY(vec_resize(&l->last_calls, p->processes.count));
-    for (size_t i = 0; i < p->threads.count; i++) l->m->threads.at[i].is_bystander = true;
+    struct {
+        uint32_t small_copies;
+        bool works, waits;
+    } *threads = calloc(p->threads.count + p->processes.count, sizeof *threads), *processes;
+    if (!threads) return FAIL_NO_MEMORY();
+    processes = threads + p->threads.count;
     EACH_ROW(call, &p->calls) {
         const call_timing *timing = &l->waits->of_call.at[ROW_NUMBER(&p->calls, call)];
-        if (timing->work) l->last_calls.at[process_of(p, call)] = 1;
-        if (timing->work || timing->wait || call->kind == CALL_INIT)
-            l->m->threads.at[call->thread].is_bystander = false;
+        const work_row *work = &p->work.at[timing->work];
+        threads[call->thread].waits |= timing->wait || call->kind == CALL_INIT;
+        if (work->kernel || work->size_bytes >= BULK_BYTES)
+            threads[call->thread].works = processes[process_of(p, call)].works = true;
+        else
+            threads[call->thread].small_copies += timing->work != 0;
     }
     for (size_t i = 0; i < p->threads.count; i++)
-        if (!l->last_calls.at[p->threads.at[i].process]) l->m->threads.at[i].is_bystander = false;
-    l->last_calls.count = 0;
-    return vec_resize(&l->last_calls, p->processes.count);
+        l->m->threads.at[i].is_bystander =
+            processes[p->threads.at[i].process].works && !threads[i].works &&
+            (!threads[i].waits || threads[i].small_copies >= MONITOR_COPIES);
+    free(threads);
+    return STATUS_OK;
 }
 
 // The call of another thread that returned last during a pause.
@@ -80,7 +94,7 @@ static uint32_t last_call_in_pause(const linker *l, uint32_t number, int64_t sin
         const call_row *other = &p->calls.at[i];
         if (other->end_ns <= since_ns || other->end_ns > call->start_ns ||
             other->thread == call->thread || process_of(p, other) != process_of(p, call) ||
-            l->m->threads.at[other->thread].is_bystander)
+            (l->m->threads.at[other->thread].is_bystander && other->kind != CALL_STREAM_OTHER))
             continue;
         since_ns = other->end_ns;
         found = i;
@@ -113,7 +127,7 @@ static status note_pause(linker *l, uint32_t number) {
     const call_row *call = &l->p->calls.at[number];
     int64_t gap_ns = l->m->calls.at[number].gap_ns, asleep_ns = call->asleep_us * MICROSECOND_NS;
     bool slept = asleep_ns >= PAUSE_NS / 2;
-    uint64_t key = map_key(call->stack, call->name);
+    uint64_t key = hash_mix(map_key(call->stack, call->name), 0) + call->thread;
     if (!map_get(&l->sites_by_key, key)) {
         TRY(vec_resize(&l->sites, l->sites.count + 1));
         TRY(map_put(&l->sites_by_key, key, (uint32_t)l->sites.count));
@@ -187,6 +201,7 @@ static void link_first_call(linker *l, uint32_t number) {
 static status link_all(linker *l) {
     const profile *p = l->p;
     TRY(find_bystanders(l));
+    TRY(vec_resize(&l->last_calls, p->processes.count));
     EACH_ROW(call, &p->calls) {
         uint32_t number = ROW_NUMBER(&p->calls, call);
         if (l->m->threads.at[call->thread].first_call == number)

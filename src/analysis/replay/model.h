@@ -3,6 +3,10 @@
 #pragma once
 
 #include "analysis/waits.h"
+#include "base/numbers.h"
+
+// A smaller copy is a value being passed, and costs what a launch or a sync does.
+#define BULK_BYTES (64 * KIB)
 
 // Each GPU has one of each. Jobs on one share it: when their fills add up to more than 1, all slow
 // down alike.
@@ -33,7 +37,7 @@ typedef struct {
 
 typedef struct {
     uint32_t first_call;
-    bool is_bystander; // never starts GPU work, in a process where others do: a monitor, say
+    bool is_bystander; // runs beside the work, like a monitor, and holds nothing up
 } model_thread;
 
 typedef struct {

@@ -64,6 +64,7 @@ static void place_landmarks(replay *r) {
     landmark *mark = r->landmarks.at;
     for (size_t i = 0; i < r->waits->job_ends.count; i++) {
         job_end job = r->waits->job_ends.at[i];
+        if (r->model.threads.at[p->calls.at[job.call].thread].is_bystander) continue;
         while (mark->recorded_ns < job.end_ns) mark++;
         mark->gpu_ns = max64(mark->gpu_ns, r->times.at[job.call].job_end_ns);
     }
