@@ -107,11 +107,12 @@ typedef enum {
     RECORD_RESUMED, // a moment_record: the process is recording everything again
     RECORD_LEVEL,
     RECORD_TYPE_COUNT,
-    RECORD_PENDING = 0xFFFF, // a whole tag: the record is being written
 } record_type;
 
 // Begins every record: the type in the low half, and the size, a multiple of 8, in the high half.
 typedef _Atomic uint32_t record_tag;
+
+enum { RECORD_PENDING = 0xFFFF }; // a whole tag: the record is being written
 
 static inline size_t record_padded(size_t size_bytes) {
     return (size_bytes + 7) & ~(size_t)7;

@@ -35,7 +35,8 @@ static status touch(packer *k, const timed_record *at, uint32_t block, bool disp
 }
 
 static void release(block_packer *b, packer *k, const timed_record *at, uint32_t block) {
-    if (!block || !b->states.at[block].references || --b->states.at[block].references) return;
+    if (!block || !b->states.at[block].references) return;
+    if (--b->states.at[block].references) return;
     block_row *row = &k->p->blocks.at[block];
     row->end_ns = pack_time(k, at->time_ns);
     row->free_call = at->call;

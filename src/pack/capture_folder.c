@@ -106,7 +106,8 @@ status capture_folder_list(const char *folder, path_list *paths) {
     DIR *listing = opendir(folder);
     if (!listing) return FAIL(STATUS_IO, "cannot read %s: %s", folder, strerror(errno));
     status result = STATUS_OK;
-    for (struct dirent *entry; result == STATUS_OK && (entry = readdir(listing));) {
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        if (result != STATUS_OK) break;
         if (!ends_with(entry->d_name, CAPTURE_SUFFIX)) continue;
         result = vec_resize(paths, paths->count + 1);
         if (result == STATUS_OK && asprintf(&vec_last(paths), "%s/%s", folder, entry->d_name) < 0) {
@@ -127,8 +128,9 @@ void path_list_free(path_list *paths) {
 void capture_folder_remove(const char *folder) {
     DIR *listing = opendir(folder);
     if (!listing) return;
+    int descriptor = dirfd(listing);
     for (struct dirent *entry; (entry = readdir(listing));)
-        unlinkat(dirfd(listing), entry->d_name, 0);
+        if (descriptor >= 0) unlinkat(descriptor, entry->d_name, 0);
     closedir(listing);
     rmdir(folder);
 }

@@ -166,9 +166,9 @@ static status write_capture(fold *f, const capture *c) {
     TRY(history_begin_capture(&f->next, f->paths.at[c->path], f->ends.at[c->path]));
     int64_t names_bytes = 0;
     for (capture_cursor at = {0}; capture_next(&c->file, &at);) {
+        if (at.type == RECORD_STRING) names_bytes += (int64_t)record_size_of(at.record);
         // A program that registers a name for each step would fill the history with them.
-        if (at.type == RECORD_STRING &&
-            (names_bytes += (int64_t)record_size_of(at.record)) > f->run->max_bytes / NAMES_SHARE &&
+        if (at.type == RECORD_STRING && names_bytes > f->run->max_bytes / NAMES_SHARE &&
             map_get(&f->name_uses, ((const string_record *)at.record)->id) == 1)
             continue;
         if (survives(f, at.type, at.record)) history_append(&f->next, at.record);

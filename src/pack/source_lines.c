@@ -1,6 +1,5 @@
 // Copies into the profile the text of the user's lines that its stacks pass through, so that a
 // report can quote them on any machine.
-#include <ctype.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -8,6 +7,8 @@
 #include "base/sort.h"
 #include "pack/packer.h"
 #include "profile/origin.h"
+
+#define SPACES " \t\n\v\f\r"
 
 enum { LINE_MAX_BYTES = 200 };
 
@@ -18,9 +19,9 @@ typedef struct {
 
 static status keep_line(profile *p, const char *line, frame_row *frame) {
     if (!strncmp(line, "\xEF\xBB\xBF", 3)) line += 3;
-    while (isspace((unsigned char)*line)) line++;
+    line += strspn(line, SPACES);
     size_t size = strnlen(line, LINE_MAX_BYTES);
-    while (size && ((line[size] & 0xC0) == 0x80 || isspace((unsigned char)line[size - 1]))) size--;
+    while (size && ((line[size] & 0xC0) == 0x80 || strchr(SPACES, line[size - 1]))) size--;
     return intern_bytes(&p->strings, line, size, &frame->text);
 }
 

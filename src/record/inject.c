@@ -12,14 +12,11 @@
 #include "driver/driver.h"
 #include "record/activity.h"
 #include "record/calls.h"
-#include "record/late_start.h"
+#include "record/inject.h"
 #include "record/nvtx.h"
 #include "record/thread_state.h"
 #include "record/topology.h"
 #include "record/watcher.h"
-
-EXPORTED int InitializeInjection(void);
-EXPORTED int InitializeInjectionNvtx2(const void *(*get_export_table)(unsigned table));
 
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // late starts and stops
 static _Atomic pid_t recording_pid;

@@ -75,7 +75,7 @@ def program(build):
 
 @pytest.fixture(scope="session")
 def record_command(nostall, report, fake_gpu, tmp_path_factory):
-    """record_command(command, status=0, env={}, flags=[]) gives a Recording in a folder of its own."""
+    """record_command(command, status=0, env={}, flags=[]) gives a Recording in a new folder."""
 
     def run(command, status=0, env=None, flags=(), **options):
         path = tmp_path_factory.mktemp("recording") / "out.nostall"

@@ -3,6 +3,7 @@
 import contextlib
 import itertools
 import os
+import random
 import signal
 import time
 from pathlib import Path
@@ -103,6 +104,17 @@ def test_the_bound_and_the_peak_are_those_of_all_processes_together(record_comma
     assert sum(run.kernels()) * 128 < 16 * MIB  # a launch and its kernel take more than that
 
 
+def test_a_folded_peak_counts_a_process_that_has_since_ended(record_command, program, tmp_path):
+    holder, trainer = program("endings")[0], program("long_job")[0]
+    script = (
+        'mkfifo hold; "$1" wait_for_input <hold | { exec 3>hold; read pid; "$2" train 200; }; '
+        f'"$2" train {STEPS}'
+    )
+    run = record_command(["sh", "-c", script, "sh", holder, trainer], flags=BOUND, cwd=tmp_path)
+    assert (run.peak(), run.peak_range()) == (PEAK_BYTES + 2000 * KIB, "job/spike")
+    assert "earlier detail was dropped" in run.done.stderr
+
+
 def test_a_wait_and_a_kernel_that_outlast_their_segments_appear_once(record):
     run = record("long_job", "outwait_folds", flags=["--max-size", "64M"])
     assert (run.report["complete"], run.kernels()) == (True, [1])
@@ -180,3 +192,19 @@ def test_sizes_that_are_refused(nostall, only_line, size):
     done = nostall("run", "--max-size", size, "true")
     assert done.returncode == 2
     assert "at least 16M" in only_line(done.stderr)
+
+
+def test_a_damaged_history_never_crashes_the_reader(endless, nostall):
+    process, folder = endless()
+    await_folds(folder, 2)
+    os.killpg(process.pid, signal.SIGKILL)
+    process.communicate()
+    whole, generator = (folder / "history").read_bytes(), random.Random(1)
+    for attempt in range(12):
+        damaged = bytearray(whole[: generator.randrange(1, len(whole))] if attempt < 2 else whole)
+        # The table of contents is at the end.
+        for reach in [len(damaged)] * 50 + [min(100, len(damaged))] * (attempt % 2):
+            damaged[-1 - generator.randrange(reach)] = generator.randrange(256)
+        (folder / "history").write_bytes(damaged)
+        done = nostall("report", folder)
+        assert done.returncode in (0, 1), done.stderr

@@ -92,6 +92,17 @@ def test_a_signal_starts_and_stops_the_recording_again_and_again(start, report, 
     assert found["memory"]["device"]["peak_bytes"] == 2 * MIB
 
 
+def test_a_pause_in_the_middle_of_a_wait_loses_no_later_allocation(start, report, output):
+    process = start(output, "long_job", "obey", flags=["--toggle", "USR2"])
+    process.stdin.write("s")
+    process.stdin.flush()
+    time.sleep(0.3)
+    process.send_signal(signal.SIGUSR2)
+    process.communicate("aa")
+    found = report(output)
+    assert (found["complete"], found["memory"]["device"]["peak_bytes"]) == (True, 2 * MIB)
+
+
 def test_the_other_signal_still_reaches_the_program(start, output):
     words = ("endings", "stop_politely", int(signal.SIGUSR1))
     process = start(output, *words, flags=["--toggle", "SIGUSR2"])

@@ -139,7 +139,8 @@ static void outwait_folds(const char *unused) {
     sleep_ms(500);
 }
 
-// Answers each character with a line: k after a kernel, a after keeping 1 MiB, m after many steps.
+// Answers each character with a line: k after a kernel, s after a slow one, a after keeping 1 MiB,
+// and m after many steps.
 static void obey(const char *unused) {
     (void)unused;
     use_device(0);
@@ -147,6 +148,7 @@ static void obey(const char *unused) {
     say_pid();
     for (int order; (order = getchar()) != EOF; say_pid()) {
         if (order == 'k') LAUNCH(kernel, NULL, 100);
+        if (order == 's') LAUNCH(kernel, NULL, 1000000);
         nvtxRangePushA("asked");
         if (order == 'a') allocate(MIB);
         nvtxRangePop();

@@ -1,8 +1,13 @@
-// What libnostall-record.so exports for recording a part of a running process. All three are
-// thread safe and keep errno. Neither start nor stop may be called from a CUDA callback.
+// What libnostall-record.so exports. All are thread safe and keep errno.
 #pragma once
 
 #define EXPORTED __attribute__((visibility("default")))
+
+// The CUDA driver and NVTX call these.
+EXPORTED int InitializeInjection(void);
+EXPORTED int InitializeInjectionNvtx2(const void *(*get_export_table)(unsigned table));
+
+// With the rest a process records a part of itself. They must not be called from a CUDA callback.
 
 // Starts recording into `folder`, which exists and is empty; `label` stands for the command in
 // reports. CUDA need not have started. Returns 0, or -1 having changed nothing.
