@@ -63,12 +63,14 @@ static status add_resident_changes(memory_timeline *memory, const profile *p, by
 typedef struct {
     int64_t level_bytes, since_ns;
     uint32_t last_rise; // the block
+    bool fell_last;
     memory_use use;
 } gauge;
 
 // Counts the level that has held from since_ns until now, if the window saw any of that.
 static void close_level(gauge *g, const profile *p, const interval_set *window, int64_t now_ns) {
-    if (g->level_bytes <= g->use.peak_bytes) return;
+    // The level between two frees of the same moment never held.
+    if (g->level_bytes <= g->use.peak_bytes || (g->fell_last && g->since_ns == now_ns)) return;
     size_t i = intervals_after(window, g->since_ns - 1);
     if (i == window->count || window->at[i].start_ns > max64(g->since_ns, now_ns - 1)) return;
     g->use.peak_bytes = g->level_bytes;
@@ -92,6 +94,7 @@ static status find_peaks(memory_timeline *memory, const profile *p, const interv
         close_level(g, p, window, change_time_ns(change));
         g->level_bytes += change->change_bytes;
         g->since_ns = change_time_ns(change);
+        g->fell_last = change->change_bytes < 0;
         if (change->change_bytes > 0) g->last_rise = change->block;
         if (change->is_exit) g->use.live_at_exit_bytes -= change->change_bytes;
     }
