@@ -27,6 +27,7 @@ typedef enum {
     CALL_ASYNC = 1,      // a copy, memset, allocation or free in its stream-ordered form
     CALL_CAPTURED = 2,   // went into a graph instead of running
     CALL_UNFINISHED = 4, // the process ended inside it
+    CALL_POLLED = 8,     // stands for a run of queries that were answered "not ready"
 } call_flag;
 
 typedef enum { WORK_KERNEL, WORK_COPY, WORK_MEMSET, WORK_KIND_COUNT } work_kind;

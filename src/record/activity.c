@@ -1,5 +1,5 @@
 // Lends buffers to CUPTI and copies their records into the capture. Only fields that have kept
-// their place since CUDA 12.0 are read; tests/unit/cupti_layout.c holds the list.
+// their place since CUDA 12.0 are read; tests/unit/cupti/layout.c holds the list.
 #include "record/activity.h"
 
 #include <errno.h>

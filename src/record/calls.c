@@ -157,6 +157,26 @@ static void leave(thread_state *thread, CUpti_CallbackId id, const CUpti_Callbac
     atomic_store_explicit(&thread->idle_since_ns, now_ns, memory_order_relaxed);
 }
 
+// A spell of polling is written when it ends, as one sync that began with its first query.
+static void note_poll(thread_state *thread, CUpti_CallbackId id, const CUpti_CallbackData *data) {
+    CUresult result = *(const CUresult *)data->functionReturnValue;
+    const void *handle = pointer_at(data, traced_calls[id].object_at);
+    int64_t since_ns = thread->idle_since_ns;
+    if (result != CUDA_SUCCESS && result != CUDA_ERROR_NOT_READY) return;
+    if (!poll_answered(&thread->polls, handle, result == CUDA_SUCCESS, since_ns)) return;
+    int64_t asleep_ns = thread->polls.start_ns - thread->clock_read_ns -
+                        (thread->polls.start_cpu_ns - thread->cpu_ns);
+    enter(thread, id, data);
+    call_record *record = thread->open_call;
+    if (record) {
+        record->start_ns = thread->polls.start_ns;
+        record->cost_ns = 0;
+        asleep_ns = clamp64(asleep_ns, 0, record->start_ns - since_ns);
+        record->asleep_us = (uint32_t)min64(asleep_ns / MICROSECOND_NS, UINT32_MAX);
+    }
+    leave(thread, id, data);
+}
+
 static void note_context_end(const CUpti_ResourceData *data) {
     context_end_record record = {.time_ns = clock_now_ns()};
     if (cupti.cuptiGetContextId(data->context, &record.context) == CUPTI_SUCCESS)
@@ -166,6 +186,10 @@ static void note_context_end(const CUpti_ResourceData *data) {
 static void note_call(CUpti_CallbackId id, const CUpti_CallbackData *data) {
     thread_state *thread = thread_state_get();
     if (!thread || id >= COUNT_OF(traced_calls) || !traced_calls[id].name) return;
+    if (traced_calls[id].flags & CALL_POLLED) {
+        if (data->callbackSite != CUPTI_API_ENTER && !thread->open_id) note_poll(thread, id, data);
+        return;
+    }
     if (data->callbackSite != CUPTI_API_ENTER) {
         if (thread->open_id != id) return;
         leave(thread, id, data);

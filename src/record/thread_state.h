@@ -3,6 +3,7 @@
 #pragma once
 
 #include "record/capture_writer.h"
+#include "record/polls.h"
 #include "record/stacks/native_stack.h"
 #include "record/stacks/python_stack.h"
 
@@ -27,6 +28,7 @@ typedef struct thread_state {
     python_cache *python;
     native_cache *native;
     call_record *open_call;
+    poll_spell polls;
     uint32_t open_id;     // CUPTI's id of the call that the thread is in, or 0
     uint32_t open_switch; // how often recording had paused and resumed when that began
     const void *stream;   // the last one that it has described, after a late start

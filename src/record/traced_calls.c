@@ -229,6 +229,10 @@ const traced_call traced_calls[CUPTI_DRIVER_TRACE_CBID_SIZE] = {
     ROW(cuEventSynchronize, "cuEventSynchronize", CALL_EVENT_SYNC, NO_ARGUMENT,
         AT(cuEventSynchronize, hEvent), 0, false, NULL),
     ON_STREAM(cuStreamSynchronize, , CALL_STREAM_SYNC),
+    STREAM_ROWS(cuStreamQuery, "cuStreamQuery", CALL_STREAM_SYNC, AT(cuStreamQuery, hStream),
+                AT(cuStreamQuery, hStream), CALL_POLLED, NULL),
+    ROW(cuEventQuery, "cuEventQuery", CALL_EVENT_SYNC, NO_ARGUMENT, AT(cuEventQuery, hEvent),
+        CALL_POLLED, false, NULL),
     PLAIN(cuCtxSynchronize, , CALL_CONTEXT_SYNC),
     PLAIN(cuCtxSynchronize, _v2, CALL_CONTEXT_SYNC),
 

@@ -45,7 +45,9 @@ static status print_holders(FILE *out, const analysis *a, memory_moment moment, 
                     count_text(holder->blocks).text, holder->blocks == 1 ? "block " : "blocks");
             path_name range = {"outside every range"};
             if (by_range && holder->key) range = path_text(&a->paths, p, holder->key);
-            terminal_printf(out, "%s\n", by_range ? range.text : site_place(a, holder->key).text);
+            terminal_printf(
+                out, "%s\n",
+                by_range ? shortened(range.text, 200).text : site_place(a, holder->key).text);
         }
         report_more_rows(out, holders.count, rows);
     }

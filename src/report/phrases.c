@@ -8,9 +8,19 @@
 #include "base/units.h"
 #include "base/utf8.h"
 
+// "run" for Python's "case.<locals>.run", and "main" for C++'s "main::{lambda#1}::operator()".
+static phrase plain_function(const char *name) {
+    for (const char *inner; (inner = strstr(name, "<locals>."));)
+        name = inner + strlen("<locals>.");
+    phrase out = shortened(name, 60);
+    char *lambda = strstr(out.text, "::{lambda");
+    if (lambda) *lambda = '\0';
+    return out;
+}
+
 phrase frame_place(const profile *p, uint32_t frame) {
     const frame_row *row = &p->frames.at[frame];
-    phrase out = {"an unknown place"}, function = shortened(profile_text(p, row->function), 60);
+    phrase out = {"an unknown place"}, function = plain_function(profile_text(p, row->function));
     const char *file = file_name_of(profile_text(p, row->line ? row->file : row->module));
     if (row->line && (!*function.text || !strcmp(function.text, "<module>")))
         snprintf(out.text, sizeof out.text, "%.200s:%u", file, row->line);

@@ -63,6 +63,10 @@ static void print_verdict(FILE *out, const analysis *a) {
         gpus += a->memory.gpu_of_device.at[i] == i;
         if (!first) first = i;
     }
+    if (!a->wall_ns) {
+        fputs("No time was recorded.\n", out);
+        return;
+    }
     fputs(duration_text(a->wall_ns).text, out);
     if (a->range) terminal_printf(out, " in %s", shortened(a->range, 60).text);
     if (gpus > 1) fprintf(out, " on %u x", gpus);

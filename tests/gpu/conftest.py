@@ -1,4 +1,4 @@
-"""Each test here runs twice: on a profile kept from a real GPU, and on this machine's own."""
+"""Records on this machine's GPU. With `profile_of`, a test also runs on a profile kept from one."""
 
 import importlib.util
 import shutil
@@ -13,10 +13,24 @@ KEPT = Path(__file__).parents[1] / "profiles"
 
 
 @pytest.fixture(scope="session")
-def record_on_gpu(nostall, tmp_path_factory):
-    """record_on_gpu(program, *modules) gives its profile and output, or skips saying why."""
-    folder = tmp_path_factory.mktemp("gpu")
+def need_gpu(nostall):
+    """need_gpu(*modules) skips the test, saying why, unless there are a GPU and those modules."""
     has_gpu = nostall("doctor").returncode == 0
+
+    def need(*modules):
+        if not has_gpu:
+            pytest.skip("this machine has no GPU to record on")
+        for module in modules:
+            if not importlib.util.find_spec(module):
+                pytest.skip(f"{module} is not installed")
+
+    return need
+
+
+@pytest.fixture(scope="session")
+def record_on_gpu(nostall, need_gpu, tmp_path_factory):
+    """record_on_gpu(program, *modules) gives its profile and output."""
+    folder = tmp_path_factory.mktemp("gpu")
     recorded = {}
 
     def command_for(source):
@@ -29,11 +43,7 @@ def record_on_gpu(nostall, tmp_path_factory):
         return [built]
 
     def record(program, *modules):
-        if not has_gpu:
-            pytest.skip("this machine has no GPU to record on")
-        for module in modules:
-            if not importlib.util.find_spec(module):
-                pytest.skip(f"{module} is not installed")
+        need_gpu(*modules)
         if program not in recorded:
             profile = folder / f"{Path(program).stem}.nostall"
             done = nostall("run", "-o", profile, "--", *command_for(PROGRAMS / program))

@@ -39,8 +39,8 @@ def resolve(program, addresses, **environment):
 
 
 def check_lines(places, source):
-    # binutils cannot name a static inlined function; it must then have no name, not its caller's.
-    assert places[2][0] in ("hidden", "app::hidden", "")
+    # A static function has no linkage name, which is where its namespace would come from.
+    assert places[2][0] in ("hidden", "app::hidden")
     assert places == [
         ("app::step", source, LINES["in step"]),
         ("app::train", source, LINES["calls step"]),

@@ -168,3 +168,19 @@ void elf_name_functions(const elf_file *file, elf_function *functions, size_t co
         if (file->sections[i].sh_type == SHT_SYMTAB || file->sections[i].sh_type == SHT_DYNSYM)
             scan_symbols(file, &file->sections[i], functions, count);
 }
+
+int elf_copy_without_symbols(const elf_file *file) {
+    int copy = memfd_create("nostall-lines", MFD_CLOEXEC);
+    bool written =
+        copy >= 0 && write(copy, file->bytes, file->size_bytes) == (ssize_t)file->size_bytes;
+    for (size_t i = 0; i < file->section_count && written; i++) {
+        Elf64_Shdr section = file->sections[i];
+        if (section.sh_type != SHT_SYMTAB && section.sh_type != SHT_DYNSYM) continue;
+        section.sh_size = sizeof(Elf64_Sym); // the null symbol alone
+        section.sh_info = 1;
+        off_t offset = (const uint8_t *)&file->sections[i] - file->bytes;
+        written = pwrite(copy, &section, sizeof section, offset) == sizeof section;
+    }
+    if (!written && copy >= 0) close(copy);
+    return written ? copy : -1;
+}

@@ -37,3 +37,6 @@ typedef struct {
 // Names the function that covers each address, where the file has a better symbol for it than the
 // one already there. `functions` is sorted by address.
 void elf_name_functions(const elf_file *file, elf_function *functions, size_t count);
+
+// A descriptor for a copy in memory whose symbol tables are empty, or -1.
+int elf_copy_without_symbols(const elf_file *file);

@@ -1,8 +1,12 @@
 // Joins the names in a module's symbol tables with the lines that addr2line finds.
 #include "pack/symbols/symbols.h"
 
+#include <stdio.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
+#include "base/text.h"
 #include "pack/symbols/demangle.h"
 #include "pack/symbols/elf_file.h"
 #include "pack/symbols/source_lines.h"
@@ -57,7 +61,7 @@ static status add_places(resolver *work, const char *symbol, const source_line *
         if (i == count - 1 && symbol) function = symbol;
         TRY(add_place(work, function, lines[i].file, lines[i].line));
     }
-    // When the innermost inlined function is a static one or a lambda, binutils gives it the name
+    // Where it has seen the symbols, binutils gives an innermost inlined static function the name
     // of the function that holds it all. Its file and line are right.
     place_list *places = work->places;
     if (places->count > first + 1 && places->at[first].function == vec_last(places).function)
@@ -79,6 +83,27 @@ static status join(resolver *work) {
     return STATUS_OK;
 }
 
+// binutils trusts the symbol table over the debug information for a function with no linkage name,
+// and so misnames an inlined static one. It is therefore shown a copy without symbols. Libraries
+// are spared the copying: their inlined functions are nobody's sites.
+static status find_lines(resolver *work, const elf_file *file, const char *path,
+                         const char **note) {
+    enum { LARGEST_COPY_BYTES = 256 << 20 };
+    bool is_library = strstr(path, "-packages/") || starts_with(path, "/usr/lib");
+    int copy =
+        is_library || file->size_bytes > LARGEST_COPY_BYTES ? -1 : elf_copy_without_symbols(file);
+    char copy_path[64];
+    snprintf(copy_path, sizeof copy_path, "/proc/%d/fd/%d", getpid(), copy);
+    // In a new pid namespace, /proc may still be the outer one's.
+    struct stat ours, theirs;
+    bool usable = copy >= 0 && !fstat(copy, &ours) && !stat(copy_path, &theirs) &&
+                  ours.st_dev == theirs.st_dev && ours.st_ino == theirs.st_ino;
+    status result = source_lines_find(usable ? copy_path : path, work->functions.at,
+                                      work->functions.count, &work->found, note);
+    if (copy >= 0) close(copy);
+    return result;
+}
+
 static status resolve(resolver *work, const char *path, symbol_query *queries, size_t count,
                       const char **note) {
     TRY(list_addresses(work, queries, count));
@@ -91,7 +116,9 @@ static status resolve(resolver *work, const char *path, symbol_query *queries, s
         lines_path = debug_path;
     elf_name_functions(&work->file, functions, distinct);
     elf_name_functions(&work->debug_file, functions, distinct);
-    if (lines_path) TRY(source_lines_find(lines_path, functions, distinct, &work->found, note));
+    if (lines_path)
+        TRY(find_lines(work, lines_path == path ? &work->file : &work->debug_file, lines_path,
+                       note));
     TRY(join(work));
 
     for (size_t i = 0; i < count; i++) {
