@@ -45,9 +45,11 @@ def measure(name: str, command: list[str], options: argparse.Namespace) -> dict[
     findings = json.loads(subprocess.run(report, capture_output=True, check=True).stdout)[
         "findings"
     ]
+    top = findings[0] if findings else {}
     return {
-        "finding": findings[0]["kind"] if findings else "none",
-        "predicted_s": (findings[0]["saving_ns"] or 0) / 1e9 if findings else 0,
+        "finding": top.get("kind", "none"),
+        # Only the top fix is made, so a saving that rests on other fixes is not the one to check.
+        "predicted_s": (top.get("alone_saving_ns") or top.get("saving_ns") or 0) / 1e9,
         "written_s": seconds_of(command, options.repeats),
         "fixed_s": seconds_of([*command, "fixed"], options.repeats),
     }

@@ -25,8 +25,9 @@ typedef struct {
     uint32_t waited_for;    // the kernel, or 0
     int64_t count, blocked_ns;
     int64_t saving_ns, step_saving_ns, saving_bytes; // or NOT_MEASURED
-    int64_t batch_size;                              // that would fill the GPU, or NOT_MEASURED
-    finding_site sites[FINDING_MAX_SITES];           // the most costly first
+    int64_t alone_saving_ns; // without the fixes before it, for the top finding; or NOT_MEASURED
+    int64_t batch_size;      // that would fill the GPU, or NOT_MEASURED
+    finding_site sites[FINDING_MAX_SITES]; // the most costly first
     size_t site_count;
     size_t turn; // its fix was replayed on top of those with a lower one
 } finding;

@@ -86,15 +86,7 @@ static status gather_jobs(wait_table *waits, const profile *p) {
 }
 
 size_t waits_jobs_ended(const wait_table *waits, int64_t time_ns) {
-    size_t low = 0;
-    for (size_t high = waits->job_ends.count; low < high;) {
-        size_t middle = low + (high - low) / 2;
-        if (waits->job_ends.at[middle].end_ns <= time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return vec_count_up_to(&waits->job_ends, time_ns);
 }
 
 // The last job on the call's device that ended while the call lasted.

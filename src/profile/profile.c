@@ -1,6 +1,8 @@
 // A profile's lifetime, and the check of its invariants.
 #include "profile/profile.h"
 
+#include "base/numbers.h"
+#include "base/sort.h"
 #include "profile/schema.h"
 
 status profile_init(profile *p) {
@@ -37,14 +39,7 @@ status profile_find_gpus(const profile *p, uint32_t *gpu_of_device) {
 
 uint32_t profile_call_at(const profile *p, uint32_t thread, int64_t time_ns) {
     enum { CALLS_SEARCHED = 256 };
-    uint32_t after = 1;
-    for (uint32_t high = (uint32_t)p->calls.count; after < high;) {
-        uint32_t middle = after + (high - after) / 2;
-        if (p->calls.at[middle].start_ns <= time_ns)
-            after = middle + 1;
-        else
-            high = middle;
-    }
+    uint32_t after = (uint32_t)vec_count_up_to(&p->calls, max64(time_ns, 0));
     for (uint32_t i = after - 1; i > 0 && after - i <= CALLS_SEARCHED; i--)
         if (p->calls.at[i].end_ns >= time_ns && (!thread || p->calls.at[i].thread == thread))
             return i;

@@ -109,6 +109,7 @@ void json_finding(json_writer *w, const analysis *a, const finding *f) {
     json_integer(w, "blocked_ns", f->blocked_ns);
     json_measured(w, "saving_ns", f->saving_ns);
     json_measured(w, "step_saving_ns", f->step_saving_ns);
+    json_measured(w, "alone_saving_ns", f->alone_saving_ns);
     json_measured(w, "saving_bytes", f->saving_bytes);
     json_measured(w, "batch_size", f->batch_size);
     json_text(w, "waited_for", profile_text(a->p, a->p->kernels.at[f->waited_for].short_name));

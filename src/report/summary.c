@@ -143,15 +143,18 @@ static void print_context(FILE *out, const analysis *a, const finding *f) {
 }
 
 static void print_footnote(FILE *out, const analysis *a, const finding *f) {
-    char step[64] = "", basis[96] = "", assumption[256] = "", text[512];
+    char step[64] = "", basis[128] = "", assumption[256] = "", text[512];
     if (f->step_saving_ns > 0)
         snprintf(step, sizeof step, " That saves about %s a step.",
                  duration_text(f->step_saving_ns).text);
     // Fixes are listed by saving, but a later one in the list may have been replayed first.
     for (const finding *other = &vec_last(&a->findings); other > f && f->saving_ns > 0; other--)
         if (other->turn < f->turn)
-            snprintf(basis, sizeof basis, " This is what is left to win after fix %td.",
+            snprintf(basis, sizeof basis, " That is on top of fix %td.",
                      other - a->findings.at + 1);
+    if (*basis && f->alone_saving_ns >= 0)
+        snprintf(basis + strlen(basis), sizeof basis - strlen(basis),
+                 " By itself it saves about %s in all.", duration_text(f->alone_saving_ns).text);
     if (f->assumption)
         snprintf(assumption, sizeof assumption, " The saving assumes that %s.", f->assumption);
     snprintf(text, sizeof text, "%s%s%s", step, basis, assumption);

@@ -28,12 +28,36 @@ static int more_important_first(const void *a, const void *b) {
     return strcmp(x->kind, y->kind);
 }
 
+static status replay_unrecorded(search *s) {
+    model_remove_recorder(s->m, s->p);
+    return replay_run(&s->replay);
+}
+
+// People try the top fix first. If it was replayed on top of others, it is replayed again by
+// itself.
+static status measure_alone(search *s, analysis *a) {
+    size_t count = a->findings.count,
+           top = count && !strcmp(a->findings.at[0].kind, "out_of_memory");
+    if (top >= count || a->findings.at[top].saving_ns <= 0 || !a->findings.at[top].turn)
+        return STATUS_OK;
+    TRY(search_restart(s));
+    TRY(replay_unrecorded(s));
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        if (strcmp(kinds[i].kind, a->findings.at[top].kind) != 0) continue;
+        search_begin(s, kinds[i].kind);
+        TRY(kinds[i].find(s));
+    }
+    a->findings.at[top].alone_saving_ns =
+        a->findings.count > count ? vec_last(&a->findings).saving_ns : 0;
+    a->findings.count = count;
+    return STATUS_OK;
+}
+
 static status search_all(search *s, analysis *a) {
     TRY(search_init(s, a));
     TRY(replay_run(&s->replay));
     a->replayed_ns = s->replay.window_ns;
-    model_remove_recorder(s->m, a->p);
-    TRY(replay_run(&s->replay));
+    TRY(replay_unrecorded(s));
     a->unrecorded_ns = s->replay.window_ns;
     a->steps.unrecorded_ns = s->replay.steady_ns;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
@@ -42,7 +66,7 @@ static status search_all(search *s, analysis *a) {
         TRY(kinds[i].find(s));
     }
     vec_sort(&a->findings, more_important_first);
-    return STATUS_OK;
+    return measure_alone(s, a);
 }
 
 status findings_search(analysis *a) {

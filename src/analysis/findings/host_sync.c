@@ -6,7 +6,7 @@
 
 typedef struct {
     const char *cause, *title;
-    const char *functions[5]; // on the stack
+    const char *functions[6]; // on the stack
     advice_table advice;
 } sync_cause;
 
@@ -18,7 +18,7 @@ enum { EXPLICIT_SYNC = 2 };
 static const sync_cause causes[] = {
     {"data_dependent_shape",
      "An operation whose size depends on the data waits for the GPU",
-     {"nonzero", "masked_select", "_unique", "repeat_interleave"},
+     {"::nonzero", "_prepare_mask_indexing", "masked_select", "_unique", "repeat_interleave"},
      {"The size of the result has to reach the host. Keep the shape fixed instead.",
       [FRAMEWORK_PYTORCH] =
           "A boolean mask, nonzero() or unique() sends its count to the host. Keep "
@@ -73,7 +73,7 @@ static void describe(const search *s, finding *f) {
     search_advise(s, f, cause->advice);
 }
 
-// JAX sleeps until a callback wakes it, and some programs poll.
+// JAX sleeps until a callback wakes it, and some programs watch a flag in memory.
 static void remove_untraced_wait(search *s, uint32_t previous, uint32_t number) {
     model_call *call = &s->m->calls.at[number];
     int64_t end_ns = s->a->waits.of_call.at[call->after].job_end_ns;
@@ -81,6 +81,23 @@ static void remove_untraced_wait(search *s, uint32_t previous, uint32_t number) 
     search_blame_pause(s, number, start_ns, end_ns);
     call->after = call->after_job = 0;
     call->after_ns = 0;
+}
+
+// A library's own threads sleep until Python has something for them. Once Python no longer waits,
+// those sleeps say nothing, and the threads are held back only by the events that they need.
+static void wake_backstage_threads(search *s) {
+    for (uint32_t i = 1; i < s->m->calls.count; i++) {
+        model_call *call = &s->m->calls.at[i];
+        int64_t asleep_ns = s->p->calls.at[i].asleep_us * MICROSECOND_NS;
+        const call_row *row = &s->p->calls.at[i];
+        if (!asleep_ns || !search_covers(s, i) || !search_is_backstage(s, i) ||
+            row->start_ns < s->a->steps.steady.start_ns ||
+            s->m->threads.at[row->thread].first_call == i)
+            continue;
+        if (!call->after) call->gap_ns = max64(call->gap_ns - asleep_ns, 0);
+        call->after = call->after_job = 0;
+        call->after_ns = 0;
+    }
 }
 
 // A value that stays on the GPU is not copied either.
@@ -126,6 +143,7 @@ status find_host_sync(search *s) {
         if (m->calls.at[next].after_job && search_covers(s, next)) remove_untraced_wait(s, i, next);
         remove_value_copy(s, i);
     }
+    if (s->draft.count) wake_backstage_threads(s);
     aftermath *threads = calloc(m->threads.count, sizeof *threads);
     if (!threads) return FAIL_NO_MEMORY();
     for (uint32_t i = LAST_ROW(&m->calls); i > 0; i--) {

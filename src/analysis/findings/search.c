@@ -5,83 +5,25 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/sort.h"
 
-enum { HOT_ROUNDS = 3, LONG_WAIT_PERCENT = 5, WORTHWHILE_PERCENT = 2, MINOR_SITE_PERCENT = 2 };
+enum { WORTHWHILE_PERCENT = 2, MINOR_SITE_PERCENT = 2 };
 
 #define WORTHWHILE_NS MILLISECOND_NS
-
-typedef struct {
-    uint32_t rounds, steady_calls;
-    uint32_t last_launch; // before its last call
-} repetition;
-
-typedef struct {
-    map numbers; // by site and name, plus 1
-    VEC(repetition) all;
-    VEC(uint32_t) of_call;
-} repetitions;
-
-static status count_rounds(search *s, repetitions *r) {
-    const profile *p = s->p;
-    interval steady = s->a->steps.steady;
-    uint32_t last_launch = 1;
-    TRY(vec_resize(&r->of_call, p->calls.count));
-    EACH_ROW(call, &p->calls) {
-        uint32_t number = ROW_NUMBER(&p->calls, call);
-        if (intervals_contain(&s->a->window, call->start_ns)) s->marks.at[number] = MARK_IN_WINDOW;
-        uint32_t site = search_site_of(s, number)->site;
-        uint64_t key = site ? map_key(site, call->name) : ~map_key(call->stack, call->name);
-        uint32_t group = map_get(&r->numbers, key);
-        if (!group) {
-            TRY(vec_resize(&r->all, r->all.count + 1));
-            TRY(map_put(&r->numbers, key, group = (uint32_t)r->all.count));
-        }
-        repetition *seen = &r->all.at[r->of_call.at[number] = group - 1];
-        seen->rounds += seen->last_launch != last_launch;
-        seen->last_launch = last_launch;
-        seen->steady_calls += call->start_ns >= steady.start_ns && call->start_ns < steady.end_ns;
-        if (call->kind == CALL_LAUNCH || call->kind == CALL_GRAPH_LAUNCH) last_launch = number + 1;
-    }
-    size_t steps = s->a->steps.starts.count;
-    for (size_t i = 1; i < p->calls.count; i++) {
-        const repetition *seen = &r->all.at[r->of_call.at[i]];
-        // A program of copies alone has steps but no launches.
-        if (seen->rounds >= HOT_ROUNDS ||
-            (last_launch == 1 && steps && seen->steady_calls >= steps / 2))
-            s->marks.at[i] |= MARK_REPEATS | MARK_HOT;
-    }
-    return STATUS_OK;
-}
-
-static void mark_one_offs(search *s) {
-    const analysis *a = s->a;
-    uint32_t first = 0, last = 0;
-    for (uint32_t i = 1; i < s->p->calls.count; i++) {
-        if (!search_covers(s, i) || !search_work_of(s, i)->kernel) continue;
-        if (!first) first = i;
-        last = i;
-    }
-    int64_t long_ns =
-        max64((a->steps.steady.end_ns - a->steps.steady.start_ns) / 100 * LONG_WAIT_PERCENT,
-              WORTHWHILE_NS);
-    for (uint32_t i = first; i < last; i++) {
-        int64_t waited_ns = a->waits.of_call.at[i].released_ns - s->p->calls.at[i].start_ns;
-        if (!a->steps.starts.count || waited_ns >= long_ns) s->marks.at[i] |= MARK_HOT;
-    }
-}
 
 status search_init(search *s, analysis *a) {
     *s = (search){.a = a, .p = a->p, .m = &s->replay.model};
     TRY(vec_resize(&s->marks, a->p->calls.count));
     TRY(vec_resize(&s->sites, a->sites.frames.count));
     TRY(vec_resize(&s->awaited, a->p->kernels.count));
-    repetitions r = {0};
-    status result = count_rounds(s, &r);
-    map_free(&r.numbers);
-    vec_free(&r.all);
-    vec_free(&r.of_call);
-    TRY(result);
-    mark_one_offs(s);
+    TRY(search_mark_calls(s));
+    return search_restart(s);
+}
+
+status search_restart(search *s) {
+    const analysis *a = s->a;
+    for (size_t i = 0; i < s->marks.count; i++) s->marks.at[i] &= ~MARK_WAITED_FOR;
+    replay_free(&s->replay);
     return replay_init(&s->replay, a->p, &a->waits, &a->window, a->steps.steady);
 }
 
@@ -99,6 +41,7 @@ void search_begin(search *s, const char *kind) {
                          .saving_ns = NOT_MEASURED,
                          .step_saving_ns = NOT_MEASURED,
                          .saving_bytes = NOT_MEASURED,
+                         .alone_saving_ns = NOT_MEASURED,
                          .batch_size = NOT_MEASURED};
     s->top = (blamed_site){0};
     map_free(&s->library_us);
@@ -186,14 +129,7 @@ void search_blame_wait(search *s, uint32_t call, int64_t cost_ns) {
 // Where a thread was in Python at a moment, or else another of its process; or 0.
 static uint32_t sampled_stack(const profile *p, uint32_t thread, int64_t time_ns) {
     enum { SAMPLES_SEARCHED = 64 };
-    size_t after = 1;
-    for (size_t high = p->samples.count; after < high;) {
-        size_t middle = after + (high - after) / 2;
-        if (p->samples.at[middle].start_ns <= time_ns)
-            after = middle + 1;
-        else
-            high = middle;
-    }
+    size_t after = vec_count_up_to(&p->samples, max64(time_ns, 0));
     uint32_t stack = 0;
     for (size_t i = after - 1; i > 0 && after - i <= SAMPLES_SEARCHED; i--) {
         const sample_row *sample = &p->samples.at[i];
@@ -217,7 +153,9 @@ void search_blame_pause(search *s, uint32_t call, int64_t start_ns, int64_t end_
     start_ns = min64(start_ns, end_ns);
     uint32_t stack =
         sampled_stack(s->p, row->thread, max64(end_ns - MILLISECOND_NS, (start_ns + end_ns) / 2));
-    count_occurrence(s, stack ? stack : row->stack, call, end_ns - start_ns, 0);
+    // A wait that was not sampled goes to the launch that it waited for.
+    if (!stack) stack = s->p->calls.at[job ? job : call].stack;
+    count_occurrence(s, stack, call, end_ns - start_ns, 0);
     s->draft.blocked_ns += end_ns - start_ns;
     s->awaited.at[search_work_of(s, job)->kernel] += end_ns - start_ns;
 }

@@ -34,6 +34,12 @@ enum { MARK_IN_WINDOW = 1, MARK_REPEATS = 2, MARK_HOT = 4, MARK_WAITED_FOR = 8 }
 
 status search_init(search *s, analysis *a);
 void search_free(search *s);
+
+// Fills in `marks`.
+status search_mark_calls(search *s);
+
+// Undoes every edit of the model.
+status search_restart(search *s);
 void search_begin(search *s, const char *kind);
 
 static inline bool search_covers(const search *s, uint32_t call) {

@@ -6,15 +6,7 @@
 
 // The first landmark at or after a moment, or one past the last.
 static landmark *landmark_from(const replay *r, int64_t time_ns) {
-    landmark *low = r->landmarks.at;
-    for (landmark *high = low + r->landmarks.count; low < high;) {
-        landmark *middle = low + (high - low) / 2;
-        if (middle->recorded_ns < time_ns)
-            low = middle + 1;
-        else
-            high = middle;
-    }
-    return low;
+    return r->landmarks.at + vec_count_up_to(&r->landmarks, time_ns - 1);
 }
 
 status replay_init(replay *r, const profile *p, const wait_table *waits, const interval_set *window,
