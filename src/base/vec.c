@@ -9,7 +9,7 @@
 // Page faults are otherwise a large part of the time spent on a big profile. The advice covers the
 // whole mapping, since splitting it would stop realloc from moving it without a copy.
 static void prefer_huge_pages(char *bytes, size_t size_bytes) {
-    enum { PAGE_BYTES = 4096, LARGE_BYTES = 64 << 20 };
+    enum { PAGE_BYTES = 4096, LARGE_BYTES = 32 << 20 };
     size_t lead = (uintptr_t)bytes % PAGE_BYTES;
     if (size_bytes >= LARGE_BYTES)
         madvise(bytes - lead, lead + malloc_usable_size(bytes), MADV_HUGEPAGE);
@@ -30,6 +30,14 @@ status vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_bytes)
 
 status vec_set_count(void *items, size_t *count, size_t *capacity, size_t wanted,
                      size_t item_bytes) {
+    if (!*capacity && wanted) {
+        // Fresh pages are zero already, and need not be touched twice.
+        char *zeroes = calloc(wanted, item_bytes);
+        if (!zeroes) return FAIL_NO_MEMORY();
+        prefer_huge_pages(zeroes, wanted * item_bytes);
+        memcpy(items, (void *)&zeroes, sizeof zeroes);
+        *count = *capacity = wanted;
+    }
     if (wanted > *capacity) TRY(vec_grow(items, capacity, wanted, item_bytes));
     if (wanted > *count) {
         char *bytes;

@@ -191,6 +191,11 @@ static void describe(const mover *v, finding *f) {
 }
 
 status find_default_stream(search *s) {
+    // Most programs have one thread, and only non-blocking streams beside the default one.
+    bool has_blocking = false;
+    EACH_ROW(stream, &s->m->streams)
+        has_blocking |= stream->kind == STREAM_BLOCKING || stream->kind == STREAM_PER_THREAD;
+    if (!has_blocking && s->m->threads.count <= 2) return STATUS_OK;
     mover v = {.s = s};
     TRY(vec_resize(&v.threads, s->m->threads.count));
     form_teams(&v);

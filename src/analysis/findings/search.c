@@ -17,14 +17,12 @@ status search_init(search *s, analysis *a) {
     TRY(vec_resize(&s->sites, a->sites.frames.count));
     TRY(vec_resize(&s->awaited, a->p->kernels.count));
     TRY(search_mark_calls(s));
-    return search_restart(s);
+    return replay_init(&s->replay, a->p, &a->waits, &a->window, a->steps.steady);
 }
 
 status search_restart(search *s) {
-    const analysis *a = s->a;
     for (size_t i = 0; i < s->marks.count; i++) s->marks.at[i] &= ~MARK_WAITED_FOR;
-    replay_free(&s->replay);
-    return replay_init(&s->replay, a->p, &a->waits, &a->window, a->steps.steady);
+    return replay_reset(&s->replay);
 }
 
 void search_free(search *s) {

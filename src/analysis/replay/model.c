@@ -178,9 +178,10 @@ static status build(builder *b) {
 }
 
 status model_build(model *m, const profile *p, const wait_table *waits) {
-    *m = (model){.device_count = p->devices.count,
-                 .queue_depth = QUEUE_DEPTH,
-                 .launch_ns = waits->launch_ns};
+    m->calls.count = m->threads.count = m->streams.count = 0;
+    m->device_count = p->devices.count;
+    m->queue_depth = QUEUE_DEPTH;
+    m->launch_ns = waits->launch_ns;
     builder b = {.m = m, .p = p, .waits = waits};
     status result = build(&b);
     vec_free(&b.admissions);

@@ -49,7 +49,8 @@ typedef struct {
     int64_t launch_ns; // what a launch usually costs the host
 } model;
 
-// Call model_free afterwards, whatever the result.
+// `m` is all zeroes, or an earlier model, whose memory is reused. Call model_free afterwards,
+// whatever the result.
 status model_build(model *m, const profile *p, const wait_table *waits);
 void model_free(model *m);
 

@@ -9,6 +9,12 @@ static landmark *landmark_from(const replay *r, int64_t time_ns) {
     return r->landmarks.at + vec_count_up_to(&r->landmarks, time_ns - 1);
 }
 
+status replay_reset(replay *r) {
+    power_free(&r->power);
+    TRY(model_build(&r->model, r->p, r->waits));
+    return power_init(&r->power, &r->model, r->p, r->waits, r->steady);
+}
+
 status replay_init(replay *r, const profile *p, const wait_table *waits, const interval_set *window,
                    interval steady) {
     *r = (replay){.p = p, .waits = waits, .window = window, .steady = steady};
@@ -19,13 +25,17 @@ status replay_init(replay *r, const profile *p, const wait_table *waits, const i
     }
     TRY(vec_push(&r->landmarks, (landmark){.recorded_ns = INT64_MAX}));
     TRY(vec_sort_by_key(&r->landmarks));
-    TRY(model_build(&r->model, p, waits));
-    TRY(power_init(&r->power, &r->model, p, waits, steady));
+    TRY(replay_reset(r));
+    TRY(vec_resize(&r->of_call, p->calls.count));
     EACH_ROW(call, &p->calls) {
-        landmark *mark = landmark_from(r, call->end_ns);
-        if (!r->model.threads.at[call->thread].is_bystander &&
-            call->end_ns >= p->calls.at[mark->last_call].end_ns)
-            mark->last_call = ROW_NUMBER(&p->calls, call);
+        uint32_t number = ROW_NUMBER(&p->calls, call);
+        const call_timing *timing = &waits->of_call.at[number];
+        bool counts = !r->model.threads.at[call->thread].is_bystander;
+        landmark *host = landmark_from(r, counts ? call->end_ns : INT64_MAX);
+        landmark *gpu = landmark_from(r, counts && timing->work ? timing->job_end_ns : INT64_MAX);
+        r->of_call.at[number] =
+            (call_landmarks){ROW_NUMBER(&r->landmarks, host), ROW_NUMBER(&r->landmarks, gpu)};
+        if (call->end_ns >= p->calls.at[host->last_call].end_ns) host->last_call = number;
     }
     for (size_t i = 1; i < r->landmarks.count; i++)
         if (!r->landmarks.at[i].last_call)
@@ -50,23 +60,12 @@ static int64_t rest_of_the_way_ns(const replay *r, const landmark *mark) {
 }
 
 static void place_landmarks(replay *r) {
-    const profile *p = r->p;
-    for (size_t i = 0; i < r->landmarks.count; i++)
-        r->landmarks.at[i].host_ns = r->landmarks.at[i].gpu_ns = 0;
     landmark *mark = r->landmarks.at;
-    for (size_t i = 0; i < r->waits->job_ends.count; i++) {
-        job_end job = r->waits->job_ends.at[i];
-        if (r->model.threads.at[p->calls.at[job.call].thread].is_bystander) continue;
-        while (mark->recorded_ns < job.end_ns) mark++;
-        mark->gpu_ns = max64(mark->gpu_ns, r->times.at[job.call].job_end_ns);
-    }
-    mark = r->landmarks.at;
-    EACH_ROW(call, &p->calls) {
-        if (r->model.threads.at[call->thread].is_bystander) continue;
-        while (mark->recorded_ns < call->start_ns) mark++;
-        landmark *after = mark->recorded_ns >= call->end_ns ? mark : landmark_from(r, call->end_ns);
-        after->host_ns =
-            max64(after->host_ns, r->times.at[ROW_NUMBER(&p->calls, call)].returned_ns);
+    for (size_t i = 0; i < r->landmarks.count; i++) mark[i].host_ns = mark[i].gpu_ns = 0;
+    for (size_t i = 1; i < r->of_call.count; i++) {
+        landmark *host = &mark[r->of_call.at[i].host], *gpu = &mark[r->of_call.at[i].gpu];
+        host->host_ns = max64(host->host_ns, r->times.at[i].returned_ns);
+        gpu->gpu_ns = max64(gpu->gpu_ns, r->times.at[i].job_end_ns);
     }
     for (mark = r->landmarks.at + 1; mark < r->landmarks.at + r->landmarks.count; mark++) {
         mark->host_ns = max64(mark->host_ns, mark[-1].host_ns);
@@ -107,4 +106,5 @@ void replay_free(replay *r) {
     model_free(&r->model);
     vec_free(&r->times);
     vec_free(&r->landmarks);
+    vec_free(&r->of_call);
 }

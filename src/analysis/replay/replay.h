@@ -13,6 +13,11 @@ typedef struct {
     uint32_t last_call;
 } landmark;
 
+// The first landmarks after a call's return and after its job; the last one where neither counts.
+typedef struct {
+    uint32_t host, gpu;
+} call_landmarks;
+
 typedef struct {
     const profile *p;
     const wait_table *waits;
@@ -22,6 +27,7 @@ typedef struct {
     power_model power;
     simulated_calls times;
     VEC(landmark) landmarks;
+    VEC(call_landmarks) of_call;
     int64_t window_ns, steady_ns; // in the last replay
 } replay;
 
@@ -31,5 +37,8 @@ status replay_init(replay *r, const profile *p, const wait_table *waits, const i
 
 // Replays the model as it now stands.
 status replay_run(replay *r);
+
+// Undoes every edit of the model.
+status replay_reset(replay *r);
 
 void replay_free(replay *r);
