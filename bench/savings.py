@@ -11,7 +11,6 @@ import subprocess
 import sys
 import tempfile
 from pathlib import Path
-from typing import Any
 
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 
@@ -38,30 +37,24 @@ def command_for(source: Path, scratch: Path) -> list[str]:
     return [str(program)]
 
 
-def measure(name: str, command: list[str], options: argparse.Namespace) -> dict[str, Any]:
+def measure(name: str, kinds: list[str], command: list[str], options: argparse.Namespace) -> str:
+    """The table's row for the finding whose fix the program's `fixed` form makes."""
     profile = str(options.keep / f"{name}.nostall")
     seconds_of([options.nostall, "run", "-o", profile, "--", *command], 1)
     report = [options.nostall, "report", "--json", "--range", "measured", profile]
-    findings = json.loads(subprocess.run(report, capture_output=True, check=True).stdout)[
-        "findings"
-    ]
-    top = findings[0] if findings else {}
-    return {
-        "finding": top.get("kind", "none"),
-        # Only the top fix is made, so a saving that rests on other fixes is not the one to check.
-        "predicted_s": (top.get("alone_saving_ns") or top.get("saving_ns") or 0) / 1e9,
-        "written_s": seconds_of(command, options.repeats),
-        "fixed_s": seconds_of([*command, "fixed"], options.repeats),
-    }
-
-
-def print_row(name: str, row: dict[str, Any]) -> None:
-    saved_s = row["written_s"] - row["fixed_s"]
-    print(
-        f"| {name} | `{row['finding']}` | {row['written_s']:.3f} | {row['predicted_s']:.3f} "
-        f"| {saved_s:.3f} | {row['predicted_s'] / saved_s - 1:+.0%} |",
-        flush=True,
-    )
+    printed = subprocess.run(report, capture_output=True, check=True).stdout
+    for rank, finding in enumerate(json.loads(printed)["findings"], 1):
+        if finding["kind"] not in kinds:
+            continue
+        # Only this fix is made, so a saving that rests on other fixes is not the one to check.
+        predicted_s = (finding["alone_saving_ns"] or finding["saving_ns"]) / 1e9
+        written_s = seconds_of(command, options.repeats)
+        saved_s = written_s - seconds_of([*command, "fixed"], options.repeats)
+        return (
+            f"| `{name}` | `{finding['kind']}` | {rank} | {predicted_s:.3f} | {saved_s:.3f} "
+            f"| {predicted_s / saved_s - 1:+.0%} |"
+        )
+    raise RuntimeError(f"{name}: no {' or '.join(kinds)} finding")
 
 
 def main() -> int:
@@ -71,7 +64,7 @@ def main() -> int:
     parser.add_argument("--repeats", type=int, default=2, help="timed runs; the best counts")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="where to leave the profiles")
     options = parser.parse_args()
-    print("| Program | Top finding | As written, s | Predicted, s | Measured, s | Error |")
+    print("| Program | Finding | Rank | Predicted, s | Measured, s | Error |")
     print("|---|---|---|---|---|---|")
     failed = False
     with tempfile.TemporaryDirectory() as scratch:
@@ -84,7 +77,7 @@ def main() -> int:
                     continue
                 command = command_for(listing.parent / case["source"], Path(scratch))
                 try:
-                    print_row(name, measure(name, [*command, name], options))
+                    print(measure(name, case["kinds"], [*command, name], options), flush=True)
                 except RuntimeError as error:
                     print(error, file=sys.stderr)
                     failed = True

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
-SOURCES = ["CMakeLists.txt", "Makefile", "pyproject.toml"]
+SOURCES = ["CMakeLists.txt", "Makefile", "README.md", "pyproject.toml"]
 FOLDERS = ["cmake", "examples", "python", "scripts", "src"]
 
 
