@@ -51,6 +51,12 @@ typedef enum {
 } block_source;
 
 typedef enum {
+    LAYER_POOL,    // keeps memory that it is not using
+    LAYER_TRACKED, // only counts what passes through it
+    LAYER_COUNT,
+} pool_layer;
+
+typedef enum {
     STREAM_UNKNOWN, // the driver's own, or created before the recording began
     STREAM_LEGACY,  // the default stream: a barrier for the next two kinds
     STREAM_BLOCKING,

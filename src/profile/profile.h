@@ -36,6 +36,8 @@ typedef struct {
     uint32_t pid, name;
     uint32_t flags; // process_flag
     uint32_t driver_version, cupti_version;
+    uint32_t host;
+    uint32_t rank; // plus 1; 0 outside a job of many ranks
 } process_row;
 
 // Something that could not be recorded, in words.
@@ -149,6 +151,30 @@ typedef struct {
     uint8_t memory; // memory_kind
 } level_row;
 
+// A library's own account of memory, above the driver's: what it hands out, and what it keeps.
+typedef struct {
+    uint32_t process, device, name;
+    uint8_t memory; // memory_kind
+    uint8_t layer;  // pool_layer
+} pool_row;
+
+// A pool's sizes, which hold until its next row. Every pool has these, and some have blocks too.
+typedef struct {
+    int64_t start_ns, used_bytes;
+    int64_t peak_bytes;      // the most in use since its previous row
+    int64_t allocated_bytes; // all that it has handed out so far, or 0 if that is not known
+    int64_t reserved_bytes;  // what it holds, in use or idle; 0 for LAYER_TRACKED
+    uint32_t pool, range;
+} pool_level_row;
+
+// An allocation from a pool.
+typedef struct {
+    int64_t start_ns, end_ns, size_bytes;
+    uint64_t address;
+    uint32_t pool, thread, stack, range;
+    uint8_t fate; // block_fate
+} pool_block_row;
+
 // Where a thread was in Python while it made no CUDA call.
 typedef struct {
     int64_t start_ns, end_ns;
@@ -162,25 +188,28 @@ typedef struct {
     uint8_t kind; // overhead_kind
 } overhead_row;
 
-#define PROFILE_TABLES(X)      \
-    X(runs, run_row)           \
-    X(processes, process_row)  \
-    X(notes, note_row)         \
-    X(threads, thread_row)     \
-    X(devices, device_row)     \
-    X(streams, stream_row)     \
-    X(frames, frame_row)       \
-    X(stacks, stack_row)       \
-    X(ranges, range_row)       \
-    X(calls, call_row)         \
-    X(kernels, kernel_row)     \
-    X(work, work_row)          \
-    X(blocks, block_row)       \
-    X(counters, counter_row)   \
-    X(samples, sample_row)     \
-    X(overheads, overhead_row) \
-    X(spans, span_row)         \
-    X(levels, level_row)
+#define PROFILE_TABLES(X)          \
+    X(runs, run_row)               \
+    X(processes, process_row)      \
+    X(notes, note_row)             \
+    X(threads, thread_row)         \
+    X(devices, device_row)         \
+    X(streams, stream_row)         \
+    X(frames, frame_row)           \
+    X(stacks, stack_row)           \
+    X(ranges, range_row)           \
+    X(calls, call_row)             \
+    X(kernels, kernel_row)         \
+    X(work, work_row)              \
+    X(blocks, block_row)           \
+    X(counters, counter_row)       \
+    X(samples, sample_row)         \
+    X(overheads, overhead_row)     \
+    X(spans, span_row)             \
+    X(levels, level_row)           \
+    X(pools, pool_row)             \
+    X(pool_levels, pool_level_row) \
+    X(pool_blocks, pool_block_row)
 
 typedef struct {
     intern_table strings;

@@ -30,7 +30,7 @@ static const column_schema runs_columns[] = {
 #define ROW process_row
 static const column_schema processes_columns[] = {
     TIME(start_ns), END(end_ns), BYTES(dropped_records), NUMBER(pid), STRING(name), NUMBER(flags),
-    NUMBER(driver_version), NUMBER(cupti_version), {0},
+    NUMBER(driver_version), NUMBER(cupti_version), STRING(host), NUMBER(rank), {0},
 };
 #undef ROW
 
@@ -142,6 +142,28 @@ static const column_schema spans_columns[] = {
 static const column_schema levels_columns[] = {
     START(start_ns), BYTES(value_bytes), REFERS(device, devices), ENUM(memory, MEMORY_KIND_COUNT),
     {0},
+};
+#undef ROW
+
+#define ROW pool_row
+static const column_schema pools_columns[] = {
+    REFERS(process, processes), REFERS(device, devices), STRING(name),
+    ENUM(memory, MEMORY_KIND_COUNT), ENUM(layer, LAYER_COUNT), {0},
+};
+#undef ROW
+
+#define ROW pool_level_row
+static const column_schema pool_levels_columns[] = {
+    START(start_ns), BYTES(used_bytes), BYTES(peak_bytes), BYTES(allocated_bytes),
+    BYTES(reserved_bytes), REFERS(pool, pools), RISING(range, ranges), {0},
+};
+#undef ROW
+
+#define ROW pool_block_row
+static const column_schema pool_blocks_columns[] = {
+    START(start_ns), END(end_ns), BYTES(size_bytes), NUMBER(address), REFERS(pool, pools),
+    REFERS(thread, threads), REFERS(stack, stacks), RISING(range, ranges),
+    ENUM(fate, BLOCK_FATE_COUNT), {0},
 };
 #undef ROW
 // clang-format on
