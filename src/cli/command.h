@@ -39,7 +39,8 @@ struct command {
     int (*run)(const arguments *a); // returns the exit status
 };
 
-extern const command run_command, report_command, memory_command, diff_command, doctor_command;
+extern const command run_command, report_command, memory_command, diff_command, combine_command,
+    export_command, doctor_command;
 
 // Parses the words after the command's name and runs it, or prints its help.
 int command_main(const command *c, int argc, char **argv);
@@ -54,6 +55,9 @@ bool number_option(const arguments *a, int index, double least, double *number);
 
 // The same for TOP_OPTION.
 bool rows_option(const arguments *a, int index, size_t *rows);
+
+// Whether both paths name one existing file, so that writing the one would destroy the other.
+bool is_same_file(const char *a, const char *b);
 
 // Reads a profile, or captures that were never packed. Call profile_free whatever the result.
 status open_profile(profile *p, const char *path);

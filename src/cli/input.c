@@ -9,6 +9,11 @@
 #include "pack/pack.h"
 #include "profile/file.h"
 
+bool is_same_file(const char *a, const char *b) {
+    struct stat x, y;
+    return !stat(a, &x) && !stat(b, &y) && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
+}
+
 status open_profile(profile *p, const char *path) {
     TRY(profile_init(p));
     progress_enable();

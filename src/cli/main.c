@@ -6,7 +6,8 @@
 #include "cli/command.h"
 
 static const command *const commands[] = {
-    &run_command, &report_command, &memory_command, &diff_command, &doctor_command,
+    &run_command,     &report_command, &memory_command, &diff_command,
+    &combine_command, &export_command, &doctor_command,
 };
 
 static int print_help(void) {
@@ -14,7 +15,7 @@ static int print_help(void) {
         "Usage: nostall COMMAND [OPTION]...\n\n"
         "Finds out why a GPU is waiting and where its memory went.\n\nCommands:");
     for (size_t i = 0; i < COUNT_OF(commands); i++)
-        printf("  %-8s%s\n", commands[i]->name, commands[i]->summary);
+        printf("  %-9s%s\n", commands[i]->name, commands[i]->summary);
     puts(
         "\nStart with: nostall run python train.py\n"
         "nostall COMMAND --help describes a command; nostall --version gives the version.");

@@ -1,7 +1,6 @@
 // `nostall memory`: the peak, who held it, and the timeline as CSV.
 #include <math.h>
 #include <string.h>
-#include <sys/stat.h>
 
 #include "base/numbers.h"
 #include "base/output_file.h"
@@ -12,11 +11,6 @@
 #include "report/text.h"
 
 enum { JSON, RANGE, TOP, CSV, INTERVAL, LAYOUT };
-
-static bool is_same_file(const char *a, const char *b) {
-    struct stat x, y;
-    return !stat(a, &x) && !stat(b, &y) && x.st_dev == y.st_dev && x.st_ino == y.st_ino;
-}
 
 static status write_csv(const analysis *a, const char *path, raft_layout layout,
                         int64_t interval_ns) {

@@ -1,23 +1,38 @@
 // `nostall report`: the diagnosis of a profile.
+#include <string.h>
+
+#include "base/output_file.h"
 #include "base/progress.h"
 #include "cli/command.h"
 #include "profile/file.h"
+#include "report/html/page.h"
 #include "report/json.h"
 #include "report/text.h"
 
-enum { JSON, RANGE, TOP, SAVE };
+enum { JSON, HTML, RANGE, TOP, SAVE };
+
+static status write_html(const analysis *a, const char *path) {
+    if (!strcmp(path, "-")) return report_html(stdout, a);
+    output_file file;
+    TRY(output_file_open(&file, path));
+    return output_file_close(&file, report_html(file.stream, a));
+}
 
 static int run(const arguments *given) {
     size_t rows;
     if (!rows_option(given, TOP, &rows)) return EXIT_USAGE;
+    const char *html = given->values[HTML];
+    if (html && is_same_file(html, given->operands[0]))
+        return usage_error(given->command, "--html would overwrite the profile itself");
     profile p;
     analysis a = {0};
     status result = open_profile(&p, given->operands[0]);
     if (result == STATUS_OK && given->values[SAVE]) result = profile_save(&p, given->values[SAVE]);
     if (result == STATUS_OK) result = analyse(&a, &p, given->values[RANGE]);
+    if (result == STATUS_OK && html) result = write_html(&a, html);
     progress_clear();
     if (result == STATUS_OK && given->values[JSON]) report_json(stdout, &a);
-    if (result == STATUS_OK && !given->values[JSON]) report_text(stdout, &a, rows);
+    if (result == STATUS_OK && !given->values[JSON] && !html) report_text(stdout, &a, rows);
     analysis_free(&a);
     profile_free(&p);
     return exit_status_of(result);
@@ -31,6 +46,7 @@ const command report_command = {
         "FILE is a profile, or the folder of captures of a run that is still going or was\n"
         "killed. No GPU is needed.",
     .options = {[JSON] = JSON_OPTION,
+                [HTML] = {"html", 0, "OUT", "write one self-contained page instead of text"},
                 [RANGE] = RANGE_OPTION,
                 [TOP] = TOP_OPTION,
                 [SAVE] = {"save", 0, "OUT", "also write FILE as a profile"}},
