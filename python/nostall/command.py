@@ -1,9 +1,14 @@
 """Finds and runs the `nostall` executable, which does all the analysis."""
 
+import contextlib
+import fcntl
 import functools
 import shutil
 import subprocess
+import tempfile
+from collections.abc import Iterator
 from pathlib import Path
+from typing import IO
 
 from nostall.errors import NostallError
 
@@ -26,21 +31,73 @@ def prefix() -> Path:
     )
 
 
-def run(*arguments: str | Path, folder: Path) -> str:
-    """Runs the command in that working folder, and gives its output."""
-    path = prefix() / COMMAND
+def _is_program(path: str | Path) -> bool:
+    """Tells the executable from pip's script of the same name, which only comes back here."""
     try:
-        done = subprocess.run(
-            [path, *arguments],
-            cwd=folder,
-            stdin=subprocess.DEVNULL,
-            capture_output=True,
-            encoding="utf-8",
-            errors="replace",
-        )
-    except OSError as error:
-        raise NostallError(f"cannot run {path}: {error.strerror}; reinstall nostall") from None
-    if done.returncode:
-        complaint = done.stderr.strip().rpartition("\n")[2].removeprefix("nostall: ")
-        raise NostallError(complaint or f"{path} ended with status {done.returncode}")
-    return done.stdout
+        with open(path, "rb") as file:
+            return file.read(4) == b"\x7fELF"
+    except OSError:
+        return False
+
+
+def executable() -> Path:
+    """Reading profiles needs no recorder, so a build without one will do."""
+    for path in (PACKAGE / COMMAND, shutil.which(COMMAND.name)):
+        if path and _is_program(path):
+            return Path(path).resolve()
+    raise NostallError(
+        "the nostall command is missing; install nostall with pip, or put a build's bin/ on PATH"
+    )
+
+
+@contextlib.contextmanager
+def output_of(
+    *arguments: str | Path, folder: Path | None = None, stdin: bytes = b""
+) -> Iterator[IO[bytes]]:
+    """Runs the command in that working folder, and gives its output as it comes.
+
+    Raises NostallError with the command's own complaint if it fails.
+    """
+    path = executable()
+    with _file_with(stdin) as given, _file_with(b"") as errors:
+        try:
+            process = subprocess.Popen(
+                [path, *arguments], cwd=folder, stdin=given, stdout=subprocess.PIPE, stderr=errors
+            )
+        except OSError as error:
+            raise NostallError(f"cannot run {path}: {error.strerror}; reinstall nostall") from None
+        was_cut = False
+        with process:
+            assert process.stdout
+            with contextlib.suppress(OSError):
+                fcntl.fcntl(process.stdout, fcntl.F_SETPIPE_SZ, 1 << 20)
+            try:
+                yield process.stdout
+            except EOFError:
+                was_cut = True
+            except BaseException:
+                process.kill()
+                raise
+        if process.returncode or was_cut:
+            errors.seek(0)
+            complaint = errors.read().decode(errors="replace").strip().rpartition("\n")[2]
+            raise NostallError(
+                complaint.removeprefix("nostall: ")
+                or f"{path} ended with status {process.returncode}"
+            ) from None
+
+
+@contextlib.contextmanager
+def _file_with(content: bytes) -> Iterator[IO[bytes]]:
+    """A file that, unlike a pipe, needs nobody at its other end."""
+    with tempfile.TemporaryFile() as file:
+        file.write(content)
+        file.flush()
+        file.seek(0)
+        yield file
+
+
+def run(*arguments: str | Path, folder: Path | None = None, stdin: bytes = b"") -> str:
+    """The same, but gives all of the output, as text."""
+    with output_of(*arguments, folder=folder, stdin=stdin) as output:
+        return output.read().decode(errors="replace")

@@ -38,8 +38,11 @@ def restore_environment() -> None:
 def main() -> NoReturn:
     restore_signals()
     restore_environment()
+    # Only for export, since `run` must hand its environment on as it came.
+    if sys.argv[1:2] == ["export"] and not os.environ.get("NOSTALL_PYTHON"):
+        os.environ["NOSTALL_PYTHON"] = sys.executable
     try:
-        path = command.prefix() / command.COMMAND
+        path = command.executable()
         os.execv(path, [str(path), *sys.argv[1:]])
     except NostallError as error:
         sys.exit(f"nostall: {error}")

@@ -1,8 +1,106 @@
-// `nostall export`: not written yet.
-#include "cli/command.h"
+// `nostall export`: a profile in a format that other tools read.
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
 
-static int run(const arguments *given) {
-    return usage_error(given->command, "this command is not written yet");
+#include "base/numbers.h"
+#include "base/output_file.h"
+#include "base/progress.h"
+#include "cli/command.h"
+#include "report/export/parquet.h"
+#include "report/export/perfetto.h"
+#include "report/export/table_stream.h"
+
+enum { FORMAT, OUTPUT };
+
+// Each format reads the input into `p` itself, once it knows that it can write.
+static status write_parquet(FILE *out, profile *p, const arguments *given) {
+    parquet_writer writer;
+    signal(SIGPIPE, SIG_IGN);
+    status result = parquet_start(&writer, out, given->values[OUTPUT]);
+    if (result == STATUS_OK) result = open_profile(p, given->operands[0]);
+    if (result == STATUS_OK) result = export_table_stream(writer.tables, p);
+    return parquet_finish(&writer, result);
 }
 
-const command export_command = {.name = "export", .operands = "", .summary = "", .run = run};
+static status write_perfetto(FILE *out, profile *p, const arguments *given) {
+    analysis a = {0};
+    status result = open_profile(p, given->operands[0]);
+    if (result == STATUS_OK) result = analyse(&a, p, NULL);
+    if (result == STATUS_OK) result = export_perfetto(out, &a);
+    analysis_free(&a);
+    return result;
+}
+
+static status write_columns(FILE *out, profile *p, const arguments *given) {
+    TRY(open_profile(p, given->operands[0]));
+    return export_table_stream(out, p);
+}
+
+typedef struct {
+    const char *name;
+    status (*write)(FILE *out, profile *p, const arguments *given);
+} export_format;
+
+static const export_format formats[] = {
+    {"parquet", write_parquet},
+    {"perfetto", write_perfetto},
+    // For nostall.load(), and private to it. The number changes with the stream's layout.
+    {"columns-1", write_columns},
+};
+
+static output_file output;
+
+// An export can run to gigabytes, which an interruption must not leave behind under a hidden name.
+static void remove_and_die(int number) {
+    unlink(output.temporary);
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+static void remove_when_interrupted(void) {
+    static const int endings[] = {SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
+    for (size_t i = 0; i < COUNT_OF(endings); i++)
+        if (signal(endings[i], remove_and_die) == SIG_IGN) signal(endings[i], SIG_IGN);
+}
+
+static status export(const export_format *format, const arguments *given, bool to_stdout) {
+    remove_when_interrupted();
+    if (!to_stdout) TRY(output_file_open(&output, given->values[OUTPUT]));
+    profile p = {0};
+    status result = format->write(to_stdout ? stdout : output.stream, &p, given);
+    progress_clear();
+    profile_free(&p);
+    return to_stdout ? result : output_file_close(&output, result);
+}
+
+static int run(const arguments *given) {
+    const char *name = given->values[FORMAT], *path = given->values[OUTPUT];
+    if (!name) return usage_error(given->command, "export needs --format parquet or perfetto");
+    const export_format *format = formats;
+    while (strcmp(format->name, name) != 0)
+        if (++format == formats + COUNT_OF(formats))
+            return usage_error(given->command, "--format is parquet or perfetto, not '%s'", name);
+    if (!path) return usage_error(given->command, "export needs -o OUT");
+    bool to_stdout = !strcmp(path, "-");
+    if (to_stdout && isatty(STDOUT_FILENO))
+        return usage_error(given->command, "an export is not text; give -o a file, or redirect it");
+    if (!to_stdout && is_same_file(path, given->operands[0]))
+        return usage_error(given->command, "-o would overwrite the input itself");
+    return exit_status_of(export(format, given, to_stdout));
+}
+
+const command export_command = {
+    .name = "export",
+    .operands = "FILE",
+    .summary = "Write Parquet tables, or a trace for Perfetto",
+    .details =
+        "FILE is anything that `nostall report` takes. parquet is one zip, with a folder for\n"
+        "each table and a file for each rank. It needs pyarrow, in the Python that nostall was\n"
+        "installed into, or else in python3; NOSTALL_PYTHON names another. perfetto needs nothing.",
+    .options = {[FORMAT] = {"format", 0, "NAME", "parquet or perfetto"},
+                [OUTPUT] = {"output", 'o', "OUT", "the file to write; - is standard output"}},
+    .least_operands = 1,
+    .most_operands = 1,
+    .run = run,
+};
