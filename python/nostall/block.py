@@ -1,5 +1,6 @@
 """`with nostall.profile() as p:` records a part of a running process and diagnoses it."""
 
+import functools
 import json
 import os
 import shutil
@@ -11,6 +12,7 @@ from typing import Any
 
 from nostall import command, notebook, recorder
 from nostall.errors import NostallError, warn
+from nostall.tables import Tables, tables_of
 
 
 @dataclass(frozen=True)
@@ -34,8 +36,8 @@ def _diagnose(folder: Path) -> _Diagnosis:
 class Profile:
     """One recorded block, made by `profile()`.
 
-    `findings`, `report` and `save` raise NostallError until the block has ended, and when it
-    could not be recorded.
+    `findings`, `report`, `tables` and `save` raise NostallError until the block has ended, and
+    when it could not be recorded.
     """
 
     def __init__(self, label: str, show: bool, wait: bool) -> None:
@@ -107,6 +109,11 @@ class Profile:
                 "the block ran no GPU work; if it should have, `nostall doctor` checks the machine"
             )
         return list(report["findings"])
+
+    @functools.cached_property
+    def tables(self) -> Tables:
+        """What `nostall.load` would give for the saved profile. A notebook shows it as the page."""
+        return tables_of(self._result().profile)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Writes the profile, for `nostall report`, `memory` and `diff`."""

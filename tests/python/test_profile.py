@@ -37,6 +37,19 @@ def test_what_is_shown_and_saved_is_the_commands_report(script, nostall, report,
     assert whole["command"] == "script.py:2"
 
 
+def test_block_has_the_tables_of_its_saved_profile(script):
+    script("""
+        import nostall, fake_work
+        with nostall.profile() as p:
+            fake_work.launch()
+            fake_work.launch()
+        p.save("kept.nostall")
+        assert p.tables.kernels["function"].to_pylist() == ["launch"] * 2
+        assert dict(p.tables) == dict(nostall.load("kept.nostall"))
+        assert p.tables.report == p.report
+    """)
+
+
 def test_block_waits_for_the_gpu_at_both_ends(script):
     script("""
         import nostall
@@ -134,7 +147,7 @@ def test_captures_are_private(script):
 
 
 def test_import_loads_no_framework_and_no_driver(script, build, tmp_path):
-    for name in ("torch", "cupy", "jax", "numpy", "IPython"):
+    for name in ("torch", "cupy", "jax", "numpy", "IPython", "pyarrow", "dask", "distributed"):
         (tmp_path / f"{name}.py").write_text("import os; os._exit(3)")
     done = script("""
         import os, nostall

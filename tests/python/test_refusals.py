@@ -7,7 +7,7 @@ UNRECORDED = """
     with nostall.profile() as p:
         print("ran")
     assert not p.recorded
-    for ask in (lambda: p.findings, lambda: p.report, lambda: p.save("kept")):
+    for ask in (lambda: p.findings, lambda: p.report, lambda: p.tables, lambda: p.save("kept")):
         try:
             ask()
         except nostall.NostallError as error:
@@ -22,7 +22,7 @@ def check_refusal(done, cause):
     assert warning.startswith("nostall: not recording: ")
     assert cause in warning
     reason = warning.removeprefix("nostall: not recording: ")
-    assert done.stdout.splitlines() == ["ran", *[f"the block was not recorded: {reason}"] * 3]
+    assert done.stdout.splitlines() == ["ran", *[f"the block was not recorded: {reason}"] * 4]
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,4 @@
+add_executable(export_any_profile any_profile.c)
+target_link_libraries(export_any_profile PRIVATE unit_support)
+add_test(NAME export_any_profile COMMAND export_any_profile)
+set_tests_properties(export_any_profile PROPERTIES TIMEOUT 300)
