@@ -5,4 +5,12 @@
 
 #include "analysis/analysis.h"
 
-status report_html(FILE *out, const analysis *a);
+// Small enough to attach to a bug report or an email.
+enum { HTML_MOST_BYTES = 24 * 1000 * 1000 };
+
+// Gives up detail until the page fits in `most_bytes`, or there is no more to give up.
+status report_html_within(FILE *out, const analysis *a, size_t most_bytes);
+
+static inline status report_html(FILE *out, const analysis *a) {
+    return report_html_within(out, a, HTML_MOST_BYTES);
+}

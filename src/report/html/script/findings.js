@@ -1,0 +1,151 @@
+// The verdict and the findings, and the way from each to its place on the timeline.
+
+const [NOTES_SHOWN, LEADS_SHOWN] = [3, 3];
+
+function showFinding(number, which = 0) {
+    const occurrence = outline.findings[number].occurrences[which];
+    const {causes, awaited, chart, moment_ns: time} = occurrence;
+    const marked = [...causes, ...awaited];
+    if (view.query) search(byId('search').value = '');
+    for (const event of marked) trackOf(event).lane.group.isFolded = false;
+    const isMemory = charts.includes(allCharts[chart]) || !hasLanes;
+    showTab(isMemory ? 'memory' : 'timeline');
+    if (charts.includes(allCharts[chart]))
+        selectMoment(allCharts[chart], time);
+    else
+        select(0);
+    change('finding', {finding: {number, which, occurrence, onlyItsLanes: !isMemory}});
+    if (!isMemory) {
+        scroller.scrollTop = 0;
+        scrollToShow([causes[0], causes.at(-1), awaited[0]].map(placeOfEvent));
+    }
+    flyTo(...occurrence.view);
+    byId('timeline').scrollIntoView({block: 'nearest'});
+}
+
+function writeBanner() {
+    const {finding} = view, banner = byId('banner');
+    document.querySelectorAll('.finding')
+        .forEach((card, number) => card.setAttribute('aria-current', number === finding?.number));
+    banner.hidden = !finding;
+    if (!finding) return arrange();
+    const {number, which, occurrence} = finding;
+    const showLanes = el(
+        'button', {onclick: () => change('finding', {finding: {...finding, onlyItsLanes: false}})},
+        'All lanes');
+    fill(
+        banner, el('span.number', String(number + 1)), el('p', prose(occurrence.caption)),
+        showLanes,
+        outline.findings[number].occurrences.length > 1 &&
+            choice(['Typical', 'Worst'], which, (other) => showFinding(number, other)),
+        el('button.icon', {title: 'Clear (Esc)', onclick: leaveFinding}, icon('close')));
+    arrange();
+    showLanes.hidden = !sheet.hiddenLanes;
+    showLanes.title = `${plural(sheet.hiddenLanes, 'lane')} with no part in this are hidden`;
+}
+
+function siteBlock(site, words, isFirst, caller) {
+    if (!words.place && !words.through) return null;
+    return el(
+        '.site', {title: site.file ?? site.module},
+        el('.place', el('span', words.place ?? words.through),
+           site.size_bytes && el('b', sizeText(site.size_bytes))),
+        site.text && el('code.source', site.text),
+        isFirst && words.place && words.through && el('small', `through ${words.through}`),
+        isFirst && caller && el('small', `called from ${caller}`),
+        isFirst && words.place && !site.line && el('small', 'Build with -g to get the line.'));
+}
+
+function findingCard(finding, number) {
+    const words = outline.findings[number];
+    const caller = words.sites[finding.sites.findIndex((site) => site.is_caller)]?.place;
+    const sites = present(finding.sites.map(
+        (site, i) => !site.is_caller && siteBlock(site, words.sites[i], !i, caller)));
+    const percent = words.saving?.match(/\((\d+(?:\.\d+)?)%/)?.[1];
+    const onclick = (event) => {
+        const isSelecting = !getSelection().isCollapsed && !event.target.closest('button');
+        if (!isSelecting && !event.target.closest('summary')) showFinding(number);
+    };
+    return el(
+        finding.kind === 'out_of_memory' ? 'article.finding.fatal' : 'article.finding', {onclick},
+        el('h2',
+           el('button', {title: 'Show it on the timeline'}, el('span.number', String(number + 1)),
+              el('span', finding.title), icon('on'))),
+        words.saving &&
+            el('p.saving', el('span', prose(words.saving.replace(/^s/, 'S'))),
+               percent && el('i.meter', {style: {'--share': percent / 100}})),
+        sites.slice(0, 2),
+        sites.length > 2 &&
+            el('details', el('summary', plural(sites.length - 2, 'more line')), sites.slice(2)),
+        el('p', prose(finding.detail)),
+        el('p.advice', el('strong', 'Fix'), ' ', prose(finding.advice)),
+        words.footnote && el('p.footnote', prose(words.footnote)));
+}
+
+function lead(title, figure, detail, onclick) {
+    return el(
+        'button.lead', {onclick}, el('.place', el('span', title), el('b', figure)),
+        detail && el('small', detail));
+}
+
+// Where else to look: the peaks, and the longest waits that no finding explains.
+function writeLeads() {
+    const blamed =
+        new Set(outline.findings.flatMap((words) => words.sites.map((site) => site.place)));
+    const leastNs = (report.steps?.steady_ns ?? report.wall_ns) / 50;
+    const waits =
+        TABLES.waits.rows.filter((row) => row.wait_ns >= leastNs && !blamed.has(row.place));
+    const toPeak = (chart) => {
+        leaveFinding();
+        showTab('memory');
+        selectMoment(chart, chart.peak_ns);
+        if (chart.peak_ns < view.start || chart.peak_ns > view.end) showWholeRun();
+    };
+    const peaks = charts.filter((chart) => chart.peak_bytes);
+    fill(
+        byId('leads'),
+        waits.length && el('h2', report.findings.length ? 'Other long waits' : 'Longest waits'),
+        waits.slice(0, LEADS_SHOWN)
+            .map(
+                (row) => lead(
+                    row.place ?? row.call, durationText(row.wait_ns),
+                    prose(`\`${row.call}\`, ${
+                        row.count > 1 ? plural(row.count, 'time') :
+                                        'once'}, waiting for ${row.reason}.`),
+                    () => showWait(row))),
+        peaks.length && el('h2', 'Memory peaks'),
+        peaks.slice(0, 3 * LEADS_SHOWN)
+            .map(
+                (chart) => lead(
+                    [swatch(chart.memory), chart.title, el('small', chart.note)],
+                    sizeText(chart.peak_bytes),
+                    chart.peak_path && `in ${namesOnPath(chart.peak_path).join(' / ')}`,
+                    () => toPeak(chart))));
+}
+
+function startFindings() {
+    const command = report.command ?? '', brief = command.replace(/(^| )\/\S*\/(?=\S)/g, '$1');
+    document.title = present([brief.slice(0, 80), 'nostall report']).join(' – ');
+    byId('command').textContent = brief;
+    byId('command').title = command;
+    fill(
+        byId('verdict'),
+        outline.verdict.flatMap((line) => line.split(/(?<=\.) (?=[A-Z])/))
+            .map((sentence) => el('span', prose(sentence), ' ')));
+    const notes = report.notes.map(
+        (note) => el(note.startsWith('Incomplete') ? 'p.note.warning' : 'p.note', note));
+    if (report.exit_status)
+        notes.unshift(el('p.note', `The program exited with status ${report.exit_status}.`));
+    fill(
+        byId('notes'), notes.slice(0, NOTES_SHOWN),
+        notes.length > NOTES_SHOWN &&
+            el('details', el('summary', plural(notes.length - NOTES_SHOWN, 'more note')),
+               notes.slice(NOTES_SHOWN)));
+    fill(
+        byId('findings'), report.findings.map(findingCard),
+        outline.no_stall && el('p.note.clean', outline.no_stall));
+    writeLeads();
+    byId('colophon').textContent =
+        `${plural(report.events, 'event')}. Written by nostall ${outline.version}.`;
+    on('finding', writeBanner);
+}

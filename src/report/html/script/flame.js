@@ -1,0 +1,143 @@
+// The flame graph of who held a chart's memory at one moment.
+
+const FLAME_ROW = 22;
+
+const frameStep = (frame) => ({
+    name: strings[frames.place[frame]],
+    source: strings[frames.source[frame]],
+    file: strings[frames.file[frame]],
+    kind: frames.isOwn[frame] ? 'own' : 'library',
+});
+
+// The user's own frames, and then the innermost of Python. Without any, all of them.
+function ownSteps(stack) {
+    const chain = framesOf(stack), innermost = chain.findLast((frame) => frames.isPython[frame]);
+    const isOwn = (frame) => frames.isOwn[frame];
+    const kept =
+        chain.some(isOwn) ? chain.filter((frame) => isOwn(frame) || frame === innermost) : chain;
+    return kept.map(frameStep);
+}
+
+// Each way of grouping turns a column of the blocks into steps from the root.
+const GROUPINGS =
+    [
+        {title: 'Your code', column: 'stack', steps: ownSteps, unknown: 'No stack was recorded'},
+        {
+            title: 'All frames',
+            column: 'stack',
+            steps: (stack) => framesOf(stack).map(frameStep),
+            unknown: 'No stack was recorded',
+        },
+        {
+            title: 'NVTX ranges',
+            column: 'path',
+            steps: (path) => namesOnPath(path).map((name) => ({name, kind: 'range'})),
+            unknown: 'Outside every range',
+        },
+    ]
+        .filter(
+            ({column}, i) =>
+                blocks[column].some((key) => key) || (i === 2 && !blocks.stack.some((key) => key)));
+
+function flameNode(step, parent) {
+    return {...step, parent, size: 0, blocks: 0, children: new Map()};
+}
+
+function addToFlame(root, steps, size, count) {
+    let node = root;
+    for (const step of [null, ...steps]) {
+        if (step) {
+            const key = `${step.name}\n${step.file}`;
+            if (!node.children.has(key)) node.children.set(key, flameNode(step, node));
+            node = node.children.get(key);
+        }
+        node.size += size;
+        node.blocks += count;
+    }
+}
+
+function buildFlame({chart, time}, grouping) {
+    const holders = new Map(), keys = blocks[grouping.column];
+    for (let i = 0; i < blocks.count; i++) {
+        const age = time - blocks.start[i];
+        if (blocks.chart[i] !== chart.number || age < 0 || (age && age >= blocks.life[i])) continue;
+        if (!holders.has(keys[i])) holders.set(keys[i], {size: 0, count: 0});
+        holders.get(keys[i]).size += blocks.size[i];
+        holders.get(keys[i]).count++;
+    }
+    const root = flameNode({name: chart.title, kind: 'root'}, null);
+    for (const [key, {size, count}] of holders)
+        addToFlame(
+            root, key ? grouping.steps(key) : [{name: grouping.unknown, kind: 'rest'}], size,
+            count);
+    const unlisted = highestAt(chart.used, time) - root.size;
+    if (unlisted > 0)
+        addToFlame(root, [{name: 'Allocations that were not kept', kind: 'rest'}], unlisted, 0);
+    const idle = levelAt(chart.reserved, time) - root.size;
+    if (idle > 0) addToFlame(root, [{name: 'Idle in the pool', kind: 'idle'}], idle, 0);
+    return root;
+}
+
+function flameTooltip(node, root) {
+    return [
+        el('header', el('b.name', node.name)),
+        node.source && el('code.source', node.source),
+        factList([
+            ['Holds', `${sizeText(node.size)}, ${percentText(node.size / root.size)} of all`],
+            node.blocks && ['Allocations', countText(node.blocks)],
+            ['File', node.file],
+        ]),
+    ];
+}
+
+// `focus` gets the whole width, with its callers above it.
+function drawFlame(holder, root, focus) {
+    const cells = [], least = focus.size / 600;
+    let rows = 0;
+    const add = (node, left, width, depth) => {
+        const isMatch =
+            view.query && `${node.name}\n${node.source ?? ''}`.toLowerCase().includes(view.query);
+        rows = Math.max(rows, depth + 1);
+        cells.push(
+            el(`button.${node.kind}${view.query && !isMatch ? '.unmatched' : ''}`, {
+                style: {
+                    left: `${100 * left}%`,
+                    width: `${100 * width}%`,
+                    top: `${depth * FLAME_ROW}px`
+                },
+                'aria-current': node === focus,
+                onclick: () => {
+                    drawFlame(holder, root, node === focus ? root : node);
+                    holder.querySelector('[aria-current=true]').focus({preventScroll: true});
+                },
+                onpointermove: (pointer) => showTooltip(pointer, flameTooltip(node, root)),
+                onpointerleave: hideTooltip,
+            },
+                width > 0.02 && [
+                    el('span', node.name), el('b', sizeText(node.size)),
+                    node.source && el('code', node.source)
+                ]));
+    };
+    const callers = [];
+    for (let node = focus.parent; node; node = node.parent) callers.unshift(node);
+    callers.forEach((node, depth) => add(node, 0, 1, depth));
+    for (const pending = [[focus, 0, callers.length]]; pending.length;) {
+        const [node, before, depth] = pending.pop();
+        add(node, before / focus.size, node.size / focus.size, depth);
+        let end = before + [...node.children.values()].reduce((sum, child) => sum + child.size, 0);
+        for (const child of [...node.children.values()].sort((a, b) => a.size - b.size)) {
+            end -= child.size;
+            if (child.size >= least) pending.push([child, end, depth + 1]);
+        }
+    }
+    holder.style.height = `${rows * FLAME_ROW}px`;
+    fill(holder, cells);
+    hideTooltip();
+}
+
+function flameGraph(moment, grouping) {
+    const root = buildFlame(moment, grouping), holder = el('.flame');
+    if (!root.size) return el('p.hint', 'Nothing was allocated at this moment.');
+    drawFlame(holder, root, root);
+    return holder;
+}

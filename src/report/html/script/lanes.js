@@ -1,0 +1,193 @@
+// Stacks the lanes and charts that are on show, and writes their names beside them.
+
+const TRACKS = {
+    steps: {height: 16, caption: ''},
+    ranges: {height: 18, caption: 'NVTX'},
+    samples: {height: 18, caption: 'Python'},
+    calls: {height: 20, caption: 'CUDA'},
+    overheads: {height: 14, caption: 'driver'},
+    work: {height: 22, caption: ''},
+};
+const [HEADING_HEIGHT, LANE_PADDING, CHART_HEIGHT] = [24, 3, 56];
+
+function groupTracks() {
+    const found = [];
+    for (const track of tracks) {
+        if (track.opensGroup) found.push({title: track.group, note: track.groupNote, lanes: []});
+        const group = found.at(-1);
+        if (group.lanes.at(-1)?.owner !== track.owner) {
+            const {owner, device, laneTitle: title, laneNote: note} = track;
+            group.lanes.push({group, owner, device, title, note, tracks: []});
+        }
+        track.lane = group.lanes.at(-1);
+        track.lane.tracks.push(track);
+    }
+    return found;
+}
+
+const groups = groupTracks();
+const memoryGroup = {
+    title: 'Memory',
+    note: '',
+    lanes: []
+};
+
+// A chart's bands are the ranges of the thread that set its peak, or else of the first with any.
+const rangeTracks = tracks.filter((track) => track.holds === 'ranges');
+for (const chart of charts) {
+    const own = rangeTracks.find((track) => track.owner === chart.thread) ?? rangeTracks[0];
+    chart.bands = own?.lane.tracks.filter((track) => track.holds === 'ranges') ?? [];
+}
+
+charts.forEach((chart, i) => {
+    const isNew = chart.bands[0] !== charts[i - 1]?.bands[0];
+    chart.namesHeight = isNew && chart.bands.length ? 14 : 0;
+});
+
+// Each row is {top, height} with a group, a lane or a chart. `places` has each track's own.
+const sheet = {
+    rows: [],
+    tops: [],
+    places: new Map(),
+    height: 0,
+    hiddenLanes: 0
+};
+
+function laneHeight(laneTracks) {
+    return laneTracks.reduce((sum, track) => sum + TRACKS[track.holds].height, 2 * LANE_PADDING);
+}
+
+// A finding keeps the lanes that have a part in it, and the other busy ones while they fit.
+function lanesOfFinding(room) {
+    const {causes, awaited, view: [start, end], device, idle} = view.finding.occurrence;
+    const all = groups.flatMap((group) => group.lanes);
+    const kept = new Set([...causes, ...awaited].map((event) => trackOf(event).lane));
+    const isBusy = (lane) => lane.tracks.some((track) => hasEventsWithin(track, start, end));
+    const busy = all.filter(isBusy), near = new Set([...kept].map((lane) => lane.group));
+    for (const lane of busy)
+        if (idle && lane.device === device) kept.add(lane);
+    const heightOf = (lanes) => lanes.reduce((sum, lane) => sum + laneHeight(lane.tracks), 0) +
+        HEADING_HEIGHT * new Set(lanes.map((lane) => lane.group)).size;
+    if (!kept.size || heightOf(all) <= room) return null;
+    const others = [...busy.filter((lane) => near.has(lane.group)), ...busy];
+    for (const lane of others.slice(0, 100))
+        if (!kept.has(lane) && heightOf([...kept, lane]) <= room) kept.add(lane);
+    sheet.hiddenLanes = all.length - kept.size;
+    return kept;
+}
+
+function timelineRows(room) {
+    const kept = view.finding?.onlyItsLanes ? lanesOfFinding(room) : null, rows = [];
+    for (const group of groups) {
+        const lanes = group.lanes.filter((lane) => !kept || kept.has(lane));
+        if (lanes.length && group.title) rows.push({group});
+        if (!group.isFolded)
+            for (const lane of lanes) rows.push({lane, tracks: lane.tracks});
+    }
+    if (charts.length) rows.push({group: memoryGroup});
+    return memoryGroup.isFolded ? rows : rows.concat(charts.map((chart) => ({chart})));
+}
+
+function memoryRows() {
+    const bands = charts[0].bands.slice(0, 4);
+    const rows = charts.map((chart) => ({chart}));
+    return bands.length ? [{lane: bands[0].lane, tracks: bands}, ...rows] : rows;
+}
+
+// Spare room makes the lanes a little taller, and then the charts.
+function layOut(room) {
+    sheet.hiddenLanes = 0;
+    const isMemory = view.tab === 'memory', rows = isMemory ? memoryRows() : timelineRows(room);
+    const chartCount = rows.filter((row) => row.chart).length;
+    const total = (of) => rows.reduce((sum, row) => sum + of(row), 0);
+    const lanesHeight = total((row) => row.lane ? laneHeight(row.tracks) : 0);
+    let spare = room - lanesHeight - total((row) => row.group ? HEADING_HEIGHT : 0) -
+        total((row) => row.chart ? CHART_HEIGHT + row.chart.namesHeight : 0) - 1;
+    const scale = isMemory ? 1 : clamp(1 + spare / 2 / (lanesHeight || 1), 1, 1.35);
+    spare -= lanesHeight * (scale - 1);
+    // In the memory view the first chart, which has the GPU's, gets a double share.
+    const shares = chartCount + (isMemory ? 1 : 0);
+    let top = 0;
+    sheet.places.clear();
+    for (const row of rows) {
+        row.top = top;
+        if (row.group) top += HEADING_HEIGHT;
+        if (row.chart) {
+            const share = isMemory && row.chart === charts[0] ? 2 : 1;
+            top += CHART_HEIGHT + row.chart.namesHeight;
+            top += Math.floor(clamp(spare * share / shares, 0, isMemory ? 320 : 70));
+        }
+        if (row.lane) {
+            top += LANE_PADDING;
+            for (const track of row.tracks) {
+                const height = Math.floor(TRACKS[track.holds].height * scale);
+                sheet.places.set(track, {top: top + 1, height: height - 2});
+                top += height;
+            }
+            top += LANE_PADDING;
+        }
+        row.height = top - row.top;
+    }
+    Object.assign(sheet, {rows, tops: rows.map((row) => row.top), height: top});
+}
+
+function rowsWithin(top, bottom) {
+    return sheet.rows.slice(
+        Math.max(firstAbove(sheet.tops, top) - 1, 0), firstAbove(sheet.tops, bottom));
+}
+
+function nameOfLane(row) {
+    const captions = row.tracks.filter((track, i) => track.holds !== row.tracks[i - 1]?.holds);
+    const isAlone = row.tracks.length === 1;
+    return el(
+        '.lane', {title: present([row.lane.title, row.lane.note]).join(', ')},
+        captions.map((track, i) => {
+            const place = sheet.places.get(track);
+            const style = {top: `${place.top - row.top}px`, height: `${place.height}px`};
+            const caption =
+                isAlone && row.lane.title.length > 14 ? '' : TRACKS[track.holds].caption;
+            return el('.track', {style}, el('span', i ? '' : row.lane.title), el('small', caption));
+        }));
+}
+
+function nameOfChart(chart) {
+    const key = (kind, text, bytes) =>
+        el('small.key', el(`i.${kind}`), text, el('b', sizeText(bytes)));
+    return el(
+        'button.chart', {
+            title: `${present([chart.title, chart.note]).join(', ')}: go to the peak`,
+            style: {'--colour': `var(--${chart.memory})`},
+            onclick: () => {
+                selectMoment(chart, chart.peak_ns);
+                if (chart.peak_ns < view.start || chart.peak_ns > view.end)
+                    flyTo(chart.peak_ns - spanNs() / 2, chart.peak_ns + spanNs() / 2);
+            },
+        },
+        el('.track', el('span', chart.title), el('small', chart.note)),
+        key('used', chart.mostReserved ? 'in use' : 'peak', chart.peak_bytes),
+        chart.mostReserved && key('reserved', 'reserved', chart.mostReserved));
+}
+
+function nameOfGroup(group, toggle) {
+    return el(
+        'button.group', {'aria-expanded': !group.isFolded, onclick: () => toggle(group)},
+        icon('on'), el('b', group.title), el('small', group.note));
+}
+
+// Only the rows in sight have elements, which they keep while they stay there.
+function writeNames(rows, toggle) {
+    const names = byId('names');
+    for (const row of rows) {
+        row.element ??= row.group ? nameOfGroup(row.group, toggle) :
+            row.lane              ? nameOfLane(row) :
+                                    nameOfChart(row.chart);
+        Object.assign(row.element.style, {top: `${row.top}px`, height: `${row.height}px`});
+    }
+    const wanted = new Set(rows.map((row) => row.element));
+    for (const element of [...names.children])
+        if (!wanted.has(element)) element.remove();
+    rows.forEach((row, i) => {
+        if (names.children[i] !== row.element)
+            names.insertBefore(row.element, names.children[i] ?? null);
+    });
+}

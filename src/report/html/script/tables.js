@@ -1,0 +1,180 @@
+// The sortable tables. The search box filters them, and a name leads to the timeline.
+
+const ROWS_AT_FIRST = 200;
+
+const column = (title, key, text, help) =>
+    ({title, help, text, of: typeof key === 'string' ? (row) => row[key] : key});
+const timeColumn = (title, key, help) =>
+    ({...column(title, key, durationText, help), hasBar: true});
+const nameColumn = (title, key, detail, go) => ({...column(title, key), detail, go, isText: true});
+const share = (part, all) => all ? part / all : null;
+
+const COST_COLUMNS = [
+    timeColumn('GPU time', 'gpu_ns', 'How long the work that its calls started then ran'),
+    timeColumn('Launch', 'launch_ns', 'The host\'s time in CUDA calls, less waiting'),
+    timeColumn('Waiting', 'wait_ns', 'The host blocked on the GPU'),
+    column('Calls', 'calls', countText),
+];
+
+const joined = (key) => report[key].map((row, i) => ({...row, ...outline[key][i]}));
+const placeOf = (row) => row.place ?? 'An unknown place';
+const hasRanks = report.devices.some((row) => Number.isInteger(row.rank));
+
+function showWait(row) {
+    if (!row.event) return;
+    leaveFinding();
+    showTab('timeline');
+    select(row.event);
+    zoomToEvent(row.event);
+}
+
+const TABLES = {
+    ranks: {
+        title: hasRanks ? 'Ranks' : 'GPUs',
+        rows: report.devices.length > 1 ? report.devices : [],
+        columns: [
+            hasRanks && column('Rank', 'rank', String),
+            nameColumn(
+                'GPU', (row) => `GPU ${row.device}`,
+                (row) => present([row.name, row.process && `pid ${row.process}`]).join(', ')),
+            column('Kernels', 'kernels', countText),
+            timeColumn('Busy', 'busy_ns', 'Time in which any kernel, copy or memset ran'),
+            column(
+                'Of its span', (row) => share(row.busy_ns, row.span_ns), percentText,
+                'The busy share of the time from its first work to its last'),
+            timeColumn('Compute', 'compute_ns', 'Time in which any kernel but NCCL\'s ran'),
+            timeColumn('NCCL', 'comm_ns', 'Time in which any of NCCL\'s kernels ran'),
+            timeColumn(
+                'Exposed', (row) => row.comm_ns - row.comm_hidden_ns,
+                'NCCL time that no compute hides'),
+            column(
+                'Hidden', (row) => share(row.comm_hidden_ns, row.comm_ns), percentText,
+                'The share of NCCL time that compute hides'),
+        ],
+    },
+    kernels: {
+        title: 'Kernels',
+        rows: report.kernels,
+        columns: [
+            nameColumn(
+                'Kernel', (row) => row.short_name ?? '(no name)',
+                (row) => row.name !== row.short_name && row.name,
+                (row) => searchFor(row.name ?? '')),
+            timeColumn('GPU time', 'gpu_ns'),
+            column('Count', 'count', countText),
+            column('Each', (row) => row.gpu_ns / row.count, durationText),
+            column('Fills', 'fill', percentText, 'The share of the GPU that its blocks take up'),
+        ],
+    },
+    ranges: {
+        title: 'Ranges',
+        rows: joined('ranges'),
+        columns: [
+            nameColumn(
+                'NVTX range', (row) => row.range ?? '(no name)', (row) => row.domain,
+                (row) => searchFor(row.name ?? '')),
+            timeColumn('Wall time', 'wall_ns'),
+            column('Count', 'count', countText),
+            column('Each', (row) => share(row.wall_ns, row.count), durationText),
+            ...COST_COLUMNS,
+        ],
+    },
+    lines: {
+        title: 'Lines',
+        rows: outline.lines.some((row) => row.place) ? joined('lines') : [],
+        columns: [
+            nameColumn('Line', placeOf, (row) => row.text, (row) => searchFor(row.place ?? '')),
+            ...COST_COLUMNS
+        ],
+    },
+    waits: {
+        title: 'Waits',
+        rows: joined('waits'),
+        columns: [
+            nameColumn(
+                'Call', (row) => present([row.call, row.place]).join(' at '),
+                (row) => prose(`For ${row.reason}`), showWait),
+            timeColumn('Waiting', 'wait_ns'),
+            column('Count', 'count', countText),
+            column('Each', (row) => row.wait_ns / row.count, durationText),
+        ],
+    },
+};
+
+// A column that is empty in every row is left out, like a table with no rows.
+for (const table of Object.values(TABLES)) {
+    const isUsed = (one) => one && table.rows.some((row) => one.of(row) || one.title === 'Rank');
+    table.columns = table.columns.filter(isUsed);
+    table.most = ROWS_AT_FIRST;
+    for (const one of table.columns.filter(({hasBar}) => hasBar))
+        one.largest = table.rows.reduce((most, row) => Math.max(most, one.of(row)), 0);
+}
+
+function cellOf(one, row, table) {
+    const value = one.of(row);
+    if (one.isText) {
+        const detail = one.detail(row), title = typeof detail === 'string' ? detail : null;
+        const name =
+            one.go ? el('button.link', {title: value, onclick: () => one.go(row)}, value) : value;
+        return el('td.text', el('', name), detail && el('small', {title}, detail));
+    }
+    if (value === null || value === undefined) return el('td.none', '–');
+    const bar =
+        one.hasBar && el('i.meter', {style: {'--share': value / (table.largest ?? one.largest)}});
+    return el(value ? 'td' : 'td.none', one.text(value), bar);
+}
+
+function sortedRows(table) {
+    const textOf = (row) =>
+        table.columns.filter((one) => one.isText)
+            .map((one) => `${one.of(row)}\n${row.name ?? ''}\n${row.text ?? ''}`)
+            .join()
+            .toLowerCase();
+    const rows = table.rows.filter((row) => !view.query || textOf(row).includes(view.query));
+    const {by, isRising} = table.order ?? {};
+    if (!by) return rows;
+    const collator = new Intl.Collator('en', {numeric: true});
+    const compare = by.isText ? collator.compare : (a, b) => (a ?? -1) - (b ?? -1);
+    return rows.sort((a, b) => compare(by.of(a), by.of(b)) * (isRising ? 1 : -1));
+}
+
+function headOf(one, table, place) {
+    const isSorted = table.order?.by === one;
+    const sort = () => {
+        table.order = {by: one, isRising: isSorted ? !table.order.isRising : Boolean(one.isText)};
+        showTable();
+        byId('table').querySelectorAll('th button')[place].focus();
+    };
+    const direction = !isSorted ? null : table.order.isRising ? 'ascending' : 'descending';
+    return el(
+        one.isText ? 'th.text' : 'th', {scope: 'col', 'aria-sort': direction},
+        el('button', {title: one.help, onclick: sort}, one.title));
+}
+
+function showTable() {
+    const table = TABLES[view.tab];
+    byId('table').hidden = !table;
+    if (!table) return;
+    const rows = sortedRows(table),
+          unlisted = (outline.row_counts[view.tab] ?? 0) - table.rows.length;
+    const showAll = () => {
+        table.most = Infinity;
+        showTable();
+    };
+    fill(
+        byId('table'),
+        el('table', el('thead', el('tr', table.columns.map((one, i) => headOf(one, table, i)))),
+           el('tbody',
+              rows.slice(0, table.most)
+                  .map((row) => el('tr', table.columns.map((one) => cellOf(one, row, table)))))),
+        !rows.length && el('p.hint', 'No row matches the search.'),
+        rows.length > table.most &&
+            el('p', el('button', {onclick: showAll}, `Show all ${countText(rows.length)}`)),
+        unlisted > 0 &&
+            el('p.hint', `${plural(unlisted, 'cheaper row')} are only in nostall report --json.`));
+}
+
+function startTables() {
+    on('tab query', showTable);
+    on('tab', () => byId('table').scrollTop = 0);
+}

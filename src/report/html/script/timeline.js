@@ -1,0 +1,141 @@
+// Keeps the lanes, the axis and the legend in step with the view.
+
+const scroller = byId('scroller');
+const hasLanes =
+    tracks.some((track) => track.holds !== 'ranges') || (tracks.length > 0 && !charts.length);
+const isOnTimeline = () => view.tab === 'timeline' || view.tab === 'memory';
+
+let drawing = 0;
+
+function toggleGroup(group) {
+    group.isFolded = !group.isFolded;
+    arrange();
+    draw();
+    sheet.rows.find((row) => row.group === group).element?.focus({preventScroll: true});
+}
+
+function draw() {
+    cancelAnimationFrame(drawing);
+    drawing = 0;
+    if (!isOnTimeline()) return;
+    const top = snap(scroller.scrollTop), height = Math.min(scroller.clientHeight, sheet.height);
+    const rows = rowsWithin(top, top + height), scale = ticksOf();
+    const pen = prepare(byId('plot'), view.width, height);
+    pen.translate(0, -top);
+    drawBackdrop(pen, rows, scale.ticks);
+    const occurrence = view.tab === 'timeline' ? view.finding?.occurrence : null;
+    drawTracks(pen, rows, Boolean(occurrence?.causes.length || occurrence?.idle));
+    drawCharts(pen, rows);
+    for (const row of rows)
+        if (row.group) box(pen, colours.panel, 0, row.top, view.width, row.height - 1);
+    if (occurrence) drawOccurrence(pen, rows, occurrence);
+    if (view.selected) drawSelection(pen);
+    drawAxis(scale);
+    drawOverview();
+    writeNames(rows, toggleGroup);
+    fill(byId('shown'), 'Showing ', el('b', durationText(spanNs())));
+}
+
+function redraw() {
+    drawing ||= requestAnimationFrame(draw);
+}
+
+// On the timeline the dock covers lanes rather than squeezing them, so that a click moves nothing.
+function arrange() {
+    if (!isOnTimeline()) return;
+    layOut(scroller.offsetHeight + (view.tab === 'timeline' ? byId('dock').offsetHeight : 0));
+    byId('sheet').style.height = `${sheet.height}px`;
+    view.width = Math.max(scroller.clientWidth - byId('zoom').offsetWidth, 1);
+    redraw();
+}
+
+// Scrolls as little as shows the places. If they do not all fit, the first wins.
+function scrollToShow(places) {
+    for (const {top, height} of present(places).reverse()) {
+        const lowest = top + height + 24 - scroller.clientHeight;
+        scroller.scrollTop = Math.min(Math.max(scroller.scrollTop, lowest), top - 28);
+    }
+}
+
+const placeOfEvent = (event) => event && sheet.places.get(trackOf(event));
+
+function revealSelection() {
+    if (view.selected && !placeOfEvent(view.selected)) {
+        trackOf(view.selected).lane.group.isFolded = false;
+        if (view.finding) change('finding', {finding: {...view.finding, onlyItsLanes: false}});
+        if (hasLanes) showTab('timeline');
+    }
+    arrange();
+    const row = view.moment && sheet.rows.find((one) => one.chart === view.moment.chart);
+    scrollToShow(
+        [placeOfEvent(view.selected), row && {top: row.top + 28, height: row.height - 52}]);
+}
+
+function writeLegend() {
+    const used =
+        new Set(Array.from(labels.category.subarray(1), (number) => outline.categories[number]));
+    const shown = view.tab === 'memory' ? ['range'] :
+                                          Object.keys(CATEGORIES).filter((name) => name !== 'step');
+    const key = (ink, text, title) => el('span', {title}, swatch(ink), text);
+    fill(
+        byId('legend'),
+        shown.filter((name) => used.has(name))
+            .map((name) => key(name, CATEGORIES[name].title, CATEGORIES[name].long)),
+        gaps.count && key('dimmed', report.range ? 'Outside the range' : 'Not recorded'),
+        view.tab === 'memory' && blocks.count &&
+            el('span', 'Click a chart to see who held the memory then.'));
+}
+
+function writeConcessions() {
+    if (!outline.concessions.length) return;
+    const isMerged = outline.concessions.some((text) => !text.includes('rounded'));
+    byId('merged').hidden = false;
+    byId('merged').textContent = isMerged ? 'Some detail is merged' : 'Times are rounded';
+    byId('concessions').append(...outline.concessions.map((text) => el('p', prose(text))));
+}
+
+// Start-up is often most of a short run, so the page opens on the time in which the GPU worked.
+function openingSpan() {
+    const work = tracks.filter((track) => track.holds === 'work');
+    const moments = [
+        ...work.flatMap((track) => [events.start[track.first], events.end[track.end - 1]]),
+        ...failures.start.slice(-1),
+    ];
+    if (charts[0]?.hasBlocks) moments.push(charts[0].peak_ns);
+    if (!work.length) moments.push(whole.start, whole.end);
+    const start = moments.reduce((a, b) => Math.min(a, b)),
+          end = moments.reduce((a, b) => Math.max(a, b));
+    return [start - (end - start) / 25, end + (end - start) / 25];
+}
+
+// A window can move to a screen of another density without changing its size.
+function watchDensity() {
+    matchMedia(`(resolution: ${devicePixelRatio}dppx)`).addEventListener('change', () => {
+        redraw();
+        watchDensity();
+    }, {once: true});
+}
+
+function startTimeline() {
+    Object.assign(view, bounded(...openingSpan()));
+    on('span query theme', redraw);
+    on('finding', arrange);
+    on('selection', revealSelection);
+    on('tab', () => {
+        byId('timeline').hidden = !isOnTimeline();
+        if (!isOnTimeline()) return;
+        writeLegend();
+        arrange();
+        scroller.scrollTop = 0;
+        const holder = charts.find((chart) => chart.hasBlocks);
+        if (view.tab === 'memory' && holder && !view.moment) selectMoment(holder, holder.peak_ns);
+        if (view.tab === 'timeline' && view.moment) select(0);
+    });
+    scroller.onscroll = redraw;
+    new ResizeObserver(() => {
+        arrange();
+        draw();
+    }).observe(scroller, {box: 'border-box'});
+    watchDensity();
+    writeConcessions();
+}
