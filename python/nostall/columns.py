@@ -137,6 +137,8 @@ def _leave(message: str) -> None:
 def main() -> None:
     if sys.version_info[:2] < (3, 10):  # noqa: UP036 - this may be any Python
         _leave(f"{sys.executable} is older than 3.10; set NOSTALL_PYTHON to a newer Python")
+    # pyarrow imports NumPy, whose BLAS would start a spinning thread on every core.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     try:
         import pyarrow.parquet  # noqa: F401
     except ImportError as error:

@@ -129,7 +129,8 @@ def test_trace_has_every_event_and_its_launch(package, export, kept, name):
     assert calls == rows(tables.calls, "name", "start_ns", "thread")
     started = dict(list(rows(tables.calls, "id", "start_ns")))
     work = rows(tables.kernels, "call", "start_ns") + rows(tables.copies, "call", "start_ns")
-    assert Counter((call.start, done.start) for call, done in trace.flows) == Counter(
+    launches = [(call.start, done.start) for call, done in trace.flows if call.category == "call"]
+    assert Counter(launches) == Counter(
         (started[call], start) for call, start in work.elements() if call
     )
 
@@ -145,6 +146,25 @@ def test_findings_have_tracks_with_their_words(export, kept, report):
         assert shown.name.startswith(f"{finding['title']}: saves about ")
         assert all(shown.args[key] == finding[key] for key in ("advice", "saving_ns", "count"))
         assert shown.args["line"] == finding["sites"][0]["line"]
+
+
+def test_finding_points_at_a_call_that_it_blames(export, kept):
+    trace = Trace(export("perfetto", kept("free_host")))
+    typical, call = next(
+        flow for flow in trace.flows if flow[0].name.startswith("Typical: `cudaFree")
+    )
+    assert trace.tracks[typical.track].name == "1. allocator"
+    assert (call.name, call.args["line"]) == ("cudaFreeHost", trace.of("finding")[0].args["line"])
+    assert (
+        typical.start <= call.start < call.start + call.args["wait_ns"] <= call.end <= typical.end
+    )
+
+
+def test_failed_allocation_is_marked(package, export, kept):
+    [mark] = Trace(export("perfetto", kept("split_pools_oom"))).of("occurrence")
+    allocations = rows(package.load(kept("split_pools_oom")).allocations, "fate", "start_ns")
+    assert mark.name == "failed"
+    assert ("failed", mark.start) in allocations
 
 
 def test_counters_reach_the_reports_peaks(export, kept, report):

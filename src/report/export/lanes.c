@@ -26,7 +26,7 @@ static status add_lane(lane_set *set, uint32_t group, uint32_t on_track, uint32_
     return vec_resize(&set->ends.places, set->lanes.count);
 }
 
-status lanes_add_group(lane_set *set, track pattern, uint32_t nesting_track, uint32_t *group) {
+status lanes_add_group(lane_set *set, track_spec pattern, uint32_t nesting_track, uint32_t *group) {
     *group = pattern.lane_of = (uint32_t)set->groups.count;
     uint32_t nesting = 0;
     if (nesting_track) TRY(add_lane(set, *group, nesting_track, &nesting));
@@ -70,4 +70,8 @@ status lanes_open_slice(lane_set *set, uint32_t group, int64_t start_ns, int64_t
     agenda_set(&set->ends, chosen, end_ns);
     event_open(set->w, EVENT_BEGIN, set->lanes.at[chosen].track, start_ns);
     return STATUS_OK;
+}
+
+void lanes_open_instant(lane_set *set, uint32_t group, int64_t time_ns) {
+    event_open(set->w, EVENT_INSTANT, set->lanes.at[set->groups.at[group].nesting].track, time_ns);
 }

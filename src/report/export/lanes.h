@@ -13,7 +13,7 @@ typedef struct {
 } lane;
 
 typedef struct {
-    track pattern;       // of its flat lanes, each of which holds one slice at a time
+    track_spec pattern;  // of its flat lanes, each of which holds one slice at a time
     uint32_t nesting;    // the lane that slices nest in, or 0
     uint32_t first_free; // among the flat ones
 } lane_group;
@@ -30,7 +30,7 @@ status lanes_init(lane_set *set, packet_writer *w);
 void lanes_free(lane_set *set);
 
 // Slices go on `nesting_track`, unless that is 0, wherever they nest in it. Groups count from 1.
-status lanes_add_group(lane_set *set, track pattern, uint32_t nesting_track, uint32_t *group);
+status lanes_add_group(lane_set *set, track_spec pattern, uint32_t nesting_track, uint32_t *group);
 
 // Writes the ends of the slices that have ended by then. Time must not go back.
 void lanes_advance(lane_set *set, int64_t time_ns);
@@ -39,3 +39,6 @@ void lanes_advance(lane_set *set, int64_t time_ns);
 // that will hold few others, and may therefore go deeper.
 status lanes_open_slice(lane_set *set, uint32_t group, int64_t start_ns, int64_t end_ns,
                         bool is_leaf);
+
+// The same for an instant, in a group that has a nesting track.
+void lanes_open_instant(lane_set *set, uint32_t group, int64_t time_ns);

@@ -108,7 +108,7 @@ void packets_free(packet_writer *w) {
     vec_free(&w->frame_is_known);
 }
 
-static void describe_task(packet_writer *w, track t) {
+static void describe_task(packet_writer *w, track_spec t) {
     protobuf *pb = &w->packets;
     bool is_thread = t.kind == TRACK_THREAD;
     size_t task = pb_open(pb, is_thread ? DESCRIPTOR_THREAD : DESCRIPTOR_PROCESS);
@@ -118,7 +118,7 @@ static void describe_task(packet_writer *w, track t) {
     pb_close(pb, task);
 }
 
-static void describe_other(packet_writer *w, track t) {
+static void describe_other(packet_writer *w, track_spec t) {
     protobuf *pb = &w->packets;
     write_text(w, pb, DESCRIPTOR_NAME, t.name);
     if (t.parent) pb_number(pb, DESCRIPTOR_PARENT, t.parent);
@@ -138,7 +138,7 @@ static void describe_other(packet_writer *w, track t) {
     pb_bytes(pb, DESCRIPTOR_MERGE_KEY, key, (size_t)snprintf(key, sizeof key, "%u", t.lane_of));
 }
 
-uint32_t packets_add_track(packet_writer *w, track t) {
+uint32_t packets_add_track(packet_writer *w, track_spec t) {
     open_packet(w);
     size_t descriptor = pb_open(&w->packets, PACKET_TRACK_DESCRIPTOR);
     pb_number(&w->packets, DESCRIPTOR_UUID, ++w->track_count);

@@ -36,10 +36,10 @@ typedef struct {
     uint32_t pid, tid; // for a process or a thread; each must be unique, and from 1 to INT32_MAX
     uint32_t order;    // among its siblings, if the parent is a plain track
     uint32_t lane_of;  // siblings with the same value, unless 0, are shown as one track
-} track;
+} track_spec;
 
 // Gives the new track's number, from 1.
-uint32_t packets_add_track(packet_writer *w, track t);
+uint32_t packets_add_track(packet_writer *w, track_spec t);
 
 typedef enum { EVENT_BEGIN = 1, EVENT_END, EVENT_INSTANT, EVENT_COUNTER } event_type;
 

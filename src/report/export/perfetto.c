@@ -20,11 +20,12 @@ typedef struct {
     lane_set lanes;
     track_tree tree;
     level_table levels;
+    finding_flows findings;
     VEC(series_state) series;
     VEC(uint32_t) first_work;  // by call
     VEC(uint32_t) next_work;   // by work: that which the same call started next
     VEC(uint32_t) launch_text; // by kernel
-    VEC(uint32_t) site_text;
+    VEC(uint32_t) site_text;   // by site
 } trace;
 
 // An arrow cannot point back in time, as it would where another tool's clocks disagree.
@@ -36,14 +37,18 @@ static uint32_t site_frame(const trace *t, uint32_t stack) {
     return t->a->sites.frames.at[t->a->sites.of_stack.at[stack].site];
 }
 
+static void end_finding_flow(trace *t, const map *flows, uint32_t row) {
+    uint32_t flow = map_get(flows, row);
+    if (flow) event_ends_flow(&t->w, flow);
+}
+
 static status write_range(trace *t, uint32_t number) {
     const range_row *range = &t->p->ranges.at[number];
     uint32_t group;
     TRY(tree_group(&t->tree, range->kind == RANGE_STARTED ? ON_STARTED_RANGES : ON_THREAD,
                    t->p->threads.at[range->thread].process, range->thread, &group));
     if (range->kind == RANGE_MARK)
-        event_open(&t->w, EVENT_INSTANT, t->lanes.lanes.at[t->lanes.groups.at[group].nesting].track,
-                   range->start_ns);
+        lanes_open_instant(&t->lanes, group, range->start_ns);
     else
         TRY(lanes_open_slice(&t->lanes, group, range->start_ns, range->end_ns, false));
     event_name(&t->w, range->kind == RANGE_MARK ? "mark" : "range",
@@ -71,6 +76,7 @@ static status write_call(trace *t, uint32_t number) {
     if (call->result) event_number(w, "result", call->result);
     for (uint32_t work = t->first_work.at[number]; work; work = t->next_work.at[work])
         event_starts_flow(w, work);
+    end_finding_flow(t, &t->findings.by_call, number);
     event_close(w);
     return STATUS_OK;
 }
@@ -128,6 +134,7 @@ static status write_work(trace *t, uint32_t number) {
     event_source(&t->w, site_frame(t, call->stack));
     event_text(&t->w, "range", path_id(&t->w.texts, t->a->paths.of_range.at[call->range]));
     if (has_flow(t->p, work)) event_ends_flow(&t->w, number);
+    end_finding_flow(t, &t->findings.by_work, number);
     event_close(&t->w);
     return STATUS_OK;
 }
@@ -219,7 +226,7 @@ static status write_trace(trace *t, FILE *out) {
     TRY(vec_resize(&t->launch_text, t->p->kernels.count));
     TRY(vec_resize(&t->site_text, t->a->sites.frames.count));
     TRY(link_work(t));
-    TRY(write_finding_tracks(&t->w, t->a));
+    TRY(write_finding_tracks(&t->w, t->a, &t->findings));
     TRY(write_events(t));
     return packets_end(&t->w);
 }
@@ -231,6 +238,8 @@ status export_perfetto(FILE *out, const analysis *a) {
     lanes_free(&t.lanes);
     tree_free(&t.tree);
     levels_free(&t.levels);
+    map_free(&t.findings.by_call);
+    map_free(&t.findings.by_work);
     vec_free(&t.series);
     vec_free(&t.first_work);
     vec_free(&t.next_work);

@@ -56,7 +56,7 @@ static status process_track(track_tree *tree, uint32_t number, uint32_t *found) 
                           process->name ? profile_text(tree->p, process->name) : "process",
                           process->host && process->rank ? " on " : "",
                           process->rank ? profile_text(tree->p, process->host) : "", own_pid);
-    *found = packets_add_track(tree->w, (track){TRACK_PROCESS, .name = name, .pid = *pid});
+    *found = packets_add_track(tree->w, (track_spec){TRACK_PROCESS, .name = name, .pid = *pid});
     return map_put(&tree->processes, number, *found);
 }
 
@@ -68,11 +68,11 @@ static status add_thread(track_tree *tree, uint32_t process, uint32_t number, ui
     bool is_main = thread->tid && thread->tid == tree->p->processes.at[process].pid;
     TRY(claim_id(tree, is_main ? pid : thread->tid, pid, &tid));
     const char *name = thread->name ? profile_text(tree->p, thread->name) : "thread";
-    track own = {TRACK_THREAD, .pid = pid, .tid = tid};
+    track_spec own = {TRACK_THREAD, .pid = pid, .tid = tid};
     own.name = tid == thread->tid || !thread->tid ? title(tree, "%s", name)
                                                   : title(tree, "%.900s (%u)", name, thread->tid);
-    track overflow = {.parent = parent,
-                      .name = title(tree, "%.900s %u: overlapping", name, thread->tid)};
+    track_spec overflow = {.parent = parent,
+                           .name = title(tree, "%.900s %u: overlapping", name, thread->tid)};
     return lanes_add_group(tree->lanes, overflow, packets_add_track(tree->w, own), group);
 }
 
@@ -80,7 +80,7 @@ static status add_beside_thread(track_tree *tree, uint32_t process, uint32_t num
                                 const char *what, uint32_t *group) {
     const thread_row *thread = &tree->p->threads.at[number];
     const char *name = thread->name ? profile_text(tree->p, thread->name) : "thread";
-    track pattern = {.name = title(tree, "%.900s %u: %s", name, thread->tid, what)};
+    track_spec pattern = {.name = title(tree, "%.900s %u: %s", name, thread->tid, what)};
     TRY(process_track(tree, process, &pattern.parent));
     return lanes_add_group(tree->lanes, pattern, 0, group);
 }
@@ -89,10 +89,10 @@ static status gpu_track(track_tree *tree, uint32_t process, uint32_t number, uin
     *found = map_get(&tree->gpus, map_key(process, number));
     if (*found) return STATUS_OK;
     const device_row *device = &tree->p->devices.at[number];
-    track gpu = {.name = number
-                             ? title(tree, "GPU %u%s%s", device->ordinal, device->name ? ": " : "",
-                                     profile_text(tree->p, device->name))
-                             : title(tree, "GPU")};
+    track_spec gpu = {.name = number ? title(tree, "GPU %u%s%s", device->ordinal,
+                                             device->name ? ": " : "",
+                                             profile_text(tree->p, device->name))
+                                     : title(tree, "GPU")};
     TRY(process_track(tree, process, &gpu.parent));
     *found = packets_add_track(tree->w, gpu);
     return map_put(&tree->gpus, map_key(process, number), *found);
@@ -100,7 +100,7 @@ static status gpu_track(track_tree *tree, uint32_t process, uint32_t number, uin
 
 static status add_stream(track_tree *tree, uint32_t process, uint32_t number, uint32_t *group) {
     const stream_row *stream = &tree->p->streams.at[number];
-    track pattern = {.order = stream->id};
+    track_spec pattern = {.order = stream->id};
     pattern.name = number ? title(tree, "stream %u%s", stream->id,
                                   stream->kind == STREAM_LEGACY ? " (default)" : "")
                           : title(tree, "unknown stream");
@@ -125,7 +125,7 @@ status tree_group(track_tree *tree, group_kind kind, uint32_t process, uint32_t 
 static status memory_track(track_tree *tree, uint32_t process, uint32_t *found) {
     *found = map_get(&tree->memory, process);
     if (*found) return STATUS_OK;
-    track memory = {.name = title(tree, "%s", process ? "Memory" : "Memory of all processes")};
+    track_spec memory = {.name = title(tree, "%s", process ? "Memory" : "Memory of all processes")};
     if (process) TRY(process_track(tree, process, &memory.parent));
     *found = packets_add_track(tree->w, memory);
     return map_put(&tree->memory, process, *found);
@@ -138,7 +138,7 @@ status tree_add_counter(track_tree *tree, const level_series *series, bool is_re
     if (series->device)
         snprintf(gpu, sizeof gpu, ", GPU %u", p->devices.at[series->device].ordinal);
     const char *kind = memory_names[series->memory];
-    track bytes = {.kind = TRACK_BYTES};
+    track_spec bytes = {.kind = TRACK_BYTES};
     bytes.order = 2 * (series->pool ? MEMORY_KIND_COUNT + series->pool : series->memory);
     bytes.order += is_reserved;
     if (series->pool)
