@@ -6,6 +6,7 @@ import json
 import os
 import sys
 import zipfile
+import zlib
 from collections.abc import Callable, Iterator, Mapping
 from functools import partial
 from pathlib import Path
@@ -19,6 +20,13 @@ FRAME = (
     '<iframe title="nostall report" sandbox="allow-scripts" srcdoc="{}" '
     'style="width: 100%; height: 80vh; min-height: 600px; border: 0"></iframe>'
 )
+
+# What zipfile, json and pyarrow raise for a file that is not as it should be.
+DAMAGE = (
+    *(OSError, EOFError, LookupError, AttributeError, TypeError, ValueError, RuntimeError),
+    *(zipfile.BadZipFile, zlib.error),
+)
+MAX_MANIFEST_BYTES = 1 << 28  # A rank takes under a kilobyte of it.
 
 
 def import_pyarrow() -> Any:
@@ -56,7 +64,6 @@ class Tables(Mapping[str, Any]):
             batches = self._batches[name]
             # Each batch has its own dictionaries, and Arrow will not group or join across those.
             self._tables[name] = import_pyarrow().Table.from_batches(batches()).unify_dictionaries()
-            self._batches[name] = list
         return self._tables[name]
 
     def __getattr__(self, name: str) -> Any:
@@ -129,10 +136,9 @@ def _manifest_of(path: Path) -> dict[str, Any] | None:
     """That of an export. Any other zip, like any other file, is for the command to judge."""
     if not path.is_file():
         return None
-    with (
-        contextlib.suppress(OSError, KeyError, ValueError, RuntimeError, zipfile.BadZipFile),
-        zipfile.ZipFile(path) as archive,
-    ):
+    with contextlib.suppress(*DAMAGE), zipfile.ZipFile(path) as archive:
+        if archive.getinfo(columns.MANIFEST).file_size > MAX_MANIFEST_BYTES:
+            return None
         manifest = json.loads(archive.read(columns.MANIFEST))
         if isinstance(manifest, dict) and manifest.get("format") == columns.FORMAT:
             return manifest
@@ -155,7 +161,7 @@ def _read_export(path: Path, manifest: dict[str, Any]) -> Tables:
                 batches[name] = (pa.concat_tables(parts).to_batches() or empty).copy
             documents = {name: archive.read(name) for name in ("report.json", "report.txt")}
         return Tables(batches, documents, None)
-    except (OSError, LookupError, TypeError, ValueError, zipfile.BadZipFile) as error:
+    except DAMAGE as error:
         raise NostallError(f"{path} is damaged ({error}); export it again") from None
 
 

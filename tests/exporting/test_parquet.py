@@ -88,6 +88,13 @@ def test_python3_on_the_path_is_enough(nostall, kept, tmp_path):
     assert zipfile.is_zipfile(tmp_path / "out")
 
 
+@pytest.mark.parametrize("closed", [0, 1, 2])
+def test_a_closed_standard_stream_does_no_harm(nostall, kept, tmp_path, closed):
+    arguments = ("export", "--format=parquet", "-o", tmp_path / "out", kept("leak"))
+    assert nostall(*arguments, env=OWN_PYTHON, preexec_fn=lambda: os.close(closed)).returncode == 0
+    assert zipfile.is_zipfile(tmp_path / "out")
+
+
 def test_launcher_lends_its_own_python(package, nostall, kept, tmp_path):
     env = {**os.environ, "PATH": str(nostall.path.parent), "NOSTALL_PYTHON": ""}
     arguments = ["export", "--format", "parquet", "-o", tmp_path / "out", kept("leak")]

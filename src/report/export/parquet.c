@@ -40,8 +40,9 @@ static int spawn(parquet_writer *w, const int descriptors[3], const char *out_na
     posix_spawn_file_actions_t actions;
     int error = posix_spawn_file_actions_init(&actions);
     if (error) return error;
-    for (int i = 0; i < 3 && !error; i++)
-        error = posix_spawn_file_actions_adddup2(&actions, descriptors[i], i);
+    // The zip goes first: it has descriptor 0 if the command was started without standard input.
+    for (int i = 1; i <= 3 && !error; i++)
+        error = posix_spawn_file_actions_adddup2(&actions, descriptors[i % 3], i % 3);
     if (!error)
         error = posix_spawnp(&w->pid, w->python, &actions, NULL, (char *const *)arguments, environ);
     posix_spawn_file_actions_destroy(&actions);
