@@ -91,16 +91,19 @@ static int64_t starved_ns(const finder *s, const call_row *call, uint32_t number
     return idle_ns < 40 * s->a->waits.launch_ns ? idle_ns : 0;
 }
 
-// JAX waits without a call, so Python's samples show where.
+// JAX waits without a call, so Python's samples show where. One costs the GPU's work within it.
 static status list_samples(finder *s) {
     EACH_ROW(sample, &s->p->samples) {
         if (!is_at_site(s, sample->stack)) continue;
         size_t ended = waits_jobs_ended(&s->a->waits, sample->end_ns);
         uint32_t last = ended ? s->a->waits.job_ends.at[ended - 1].call : 0;
-        TRY(add_candidate(s, (candidate){sample->end_ns - sample->start_ns,
-                                         {sample->start_ns, sample->end_ns},
-                                         {ROW_NUMBER(&s->p->samples, sample), EVENTS_SAMPLES},
-                                         call_device(s->p, &s->p->calls.at[last])}));
+        uint32_t device = call_device(s->p, &s->p->calls.at[last]);
+        const interval_set *busy = &s->a->devices.at[device].busy;
+        TRY(add_candidate(s,
+                          (candidate){intervals_within_ns(busy, sample->start_ns, sample->end_ns),
+                                      {sample->start_ns, sample->end_ns},
+                                      {ROW_NUMBER(&s->p->samples, sample), EVENTS_SAMPLES},
+                                      device}));
     }
     return STATUS_OK;
 }

@@ -87,8 +87,8 @@ static status show_sample(occurrence *o, const analysis *a, const candidate *c) 
     find_idle_time(o, a, c->span);
     o->cause_tag = "blocked";
     o->awaited_tag = "waited for";
-    SET_CAPTION(o, "Python stayed on this line for about %s while the GPU worked.",
-                duration_text(length_ns(c->span)).text);
+    SET_CAPTION(o, "Python stayed on this line for about %s, in which the GPU worked for %s.",
+                duration_text(length_ns(c->span)).text, duration_text(c->cost_ns).text);
     return STATUS_OK;
 }
 
@@ -176,7 +176,7 @@ static status show_pause(occurrence *o, const analysis *a, const candidate *c) {
     o->cause_tag = o->causes.count ? "the host was here" : "next launch";
     if (!o->causes.count) TRY(mark(&o->causes, EVENTS_CALLS, launch));
     o->idle = c->span;
-    SET_CAPTION(o, "The GPU had nothing to do for %s, until the host's next %.100s.",
+    SET_CAPTION(o, "The GPU had nothing to do for %s, until the host's next `%.100s`.",
                 duration_text(length_ns(c->span)).text,
                 launch ? sites_call_name(&a->sites, p, &p->calls.at[launch]) : "launch");
     return STATUS_OK;

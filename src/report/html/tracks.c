@@ -65,10 +65,13 @@ static status list_steps(track_layout *layout) {
     const step_table *steps = &layout->a->steps;
     const call_row *calls = layout->a->p->calls.at;
     TRY(vec_resize(&layout->steps, 1));
+    int64_t longest_ns = 0;
     for (size_t i = 0; i < steps->starts.count; i++) {
         int64_t start_ns = calls[steps->starts.at[i]].start_ns;
-        int64_t end_ns = i + 1 < steps->starts.count ? calls[steps->starts.at[i + 1]].start_ns
-                                                     : steps->steady.end_ns;
+        // The steady state ends with the GPU's work, which can be far behind the host's last step.
+        int64_t end_ns = min64(steps->steady.end_ns, start_ns + 2 * longest_ns);
+        if (i + 1 < steps->starts.count) end_ns = calls[steps->starts.at[i + 1]].start_ns;
+        longest_ns = max64(longest_ns, end_ns - start_ns);
         TRY(vec_push(&layout->steps, (interval){start_ns, max64(start_ns, end_ns)}));
     }
     return STATUS_OK;

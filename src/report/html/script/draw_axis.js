@@ -65,10 +65,6 @@ function drawOverview() {
     box(pen, colours.panel, 0, 0, view.width, OVERVIEW_HEIGHT);
     box(pen, colours.paper, left, 0, right - left, OVERVIEW_HEIGHT);
     boxes(pen, colours.kernel, bars, 0.45);
-    const what = overview.count ? 'GPU busy' : charts[0]?.title;
-    const text = `${what ? `${what}, over` : 'All of'} ${durationText(whole.end - whole.start)}`;
-    box(pen, colours.panel, 4, 7, pen.measureText(text).width + 8, 15, 0.85);
-    write(pen, text, colours.muted, 8, 14);
     box(pen, colours.line, 0, OVERVIEW_HEIGHT - 1, view.width, 1);
     pen.strokeStyle = colours.ink;
     pen.lineWidth = 1.5;

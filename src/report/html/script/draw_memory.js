@@ -72,19 +72,27 @@ function drawBands(pen, row, bands) {
 
 
 
+function writeOnScale(pen, text, y) {
+    pen.beginPath();
+    pen.roundRect(-4, Math.round(y) - 7, pen.measureText(text).width + 14, 14, 3);
+    pen.fillStyle = colours.paper;
+    pen.fill();
+    write(pen, text, colours.muted, 5, y);
+}
+
 function drawScale(pen, row, yOf) {
     const {most, limit} = row.chart, highest = Math.max(most, limit);
-    const lines = Math.max(Math.floor((row.height - CHART_HEADROOM) / 30), 1);
+    const lines = Math.max(Math.floor((yOf(0) - yOf(highest)) / 36), 1);
     const step = 2 ** Math.max(Math.ceil(Math.log2(highest / (lines + 0.99))), 0);
     for (let bytes = step; bytes <= highest; bytes += step) {
         if (limit && yOf(bytes) - yOf(limit) < 14) continue;
         box(pen, colours.ink, 0, yOf(bytes), view.width, 1, 0.08);
         const text = sizeText(bytes).replace(/\.0+ |(\.\d)0 /, '$1 ');
-        write(pen, text, colours.muted, 5, yOf(bytes) - 7);
+        writeOnScale(pen, text, yOf(bytes));
     }
     if (!limit) return;
     for (let x = 0; x < view.width; x += 8) box(pen, colours.muted, x, yOf(limit), 4, 1);
-    write(pen, `The GPU has ${sizeText(limit)}`, colours.muted, 5, yOf(limit) - 7);
+    writeOnScale(pen, `The GPU has ${sizeText(limit)}`, yOf(limit));
 }
 
 function drawDot(pen, colour, x, y) {
@@ -137,12 +145,13 @@ function drawChart(pen, row, bands) {
     drawFailures(pen, row);
 }
 
-function drawCharts(pen, rows) {
+function drawCharts(pen, rows, isBackdrop) {
     let lastTrack = null, bands = [];
     for (const row of rows.filter((one) => one.chart)) {
         if (row.chart.bands[0] !== lastTrack) bands = chooseBands(row.chart.bands);
         lastTrack = row.chart.bands[0];
         drawChart(pen, row, bands);
+        if (isBackdrop) box(pen, colours.paper, 0, row.top, view.width, row.height - 1, 0.5);
     }
 }
 

@@ -32,7 +32,7 @@ function writeBanner() {
     const {number, which, occurrence} = finding;
     const showLanes = el(
         'button', {onclick: () => change('finding', {finding: {...finding, onlyItsLanes: false}})},
-        'All lanes');
+        'Show all lanes');
     fill(
         banner, el('span.number', String(number + 1)), el('p', prose(occurrence.caption)),
         showLanes,
@@ -40,8 +40,7 @@ function writeBanner() {
             choice(['Typical', 'Worst'], which, (other) => showFinding(number, other)),
         el('button.icon', {title: 'Clear (Esc)', onclick: leaveFinding}, icon('close')));
     arrange();
-    showLanes.hidden = !sheet.hiddenLanes;
-    showLanes.title = `${plural(sheet.hiddenLanes, 'lane')} with no part in this are hidden`;
+    showLanes.hidden = !sheet.hidesLanes;
 }
 
 function siteBlock(site, words, isFirst, caller) {

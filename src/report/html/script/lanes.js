@@ -50,39 +50,42 @@ const sheet = {
     tops: [],
     places: new Map(),
     height: 0,
-    hiddenLanes: 0
+    hidesLanes: false
 };
 
 function laneHeight(laneTracks) {
     return laneTracks.reduce((sum, track) => sum + TRACKS[track.holds].height, 2 * LANE_PADDING);
 }
 
-// A finding keeps the lanes that have a part in it, and the other busy ones while they fit.
+// Where not all lanes fit, a finding keeps those that have a part in it, and the other busy ones
+// while there is room. Gives the tracks to show for each, or null for everything.
 function lanesOfFinding(room) {
     const {causes, awaited, view: [start, end], device, idle} = view.finding.occurrence;
     const all = groups.flatMap((group) => group.lanes);
-    const kept = new Set([...causes, ...awaited].map((event) => trackOf(event).lane));
-    const isBusy = (lane) => lane.tracks.some((track) => hasEventsWithin(track, start, end));
-    const busy = all.filter(isBusy), near = new Set([...kept].map((lane) => lane.group));
-    for (const lane of busy)
-        if (idle && lane.device === device) kept.add(lane);
-    const heightOf = (lanes) => lanes.reduce((sum, lane) => sum + laneHeight(lane.tracks), 0) +
-        HEADING_HEIGHT * new Set(lanes.map((lane) => lane.group)).size;
-    if (!kept.size || heightOf(all) <= room) return null;
-    const others = [...busy.filter((lane) => near.has(lane.group)), ...busy];
-    for (const lane of others.slice(0, 100))
-        if (!kept.has(lane) && heightOf([...kept, lane]) <= room) kept.add(lane);
-    sheet.hiddenLanes = all.length - kept.size;
-    return kept;
+    const marked = new Set([...causes, ...awaited].map(trackOf));
+    const isBusy = (track) => marked.has(track) || hasEventsWithin(track, start, end);
+    const heightOf = (lanes, keeps) =>
+        HEADING_HEIGHT * new Set(lanes.map((lane) => lane.group)).size +
+        lanes.reduce((sum, lane) => sum + laneHeight(lane.tracks.filter(keeps)), 0);
+    if ((!marked.size && !idle) || heightOf(all, () => true) <= room) return null;
+    const kept = new Set([...marked].map((track) => track.lane));
+    const busy = all.filter((lane) => lane.tracks.some(isBusy));
+    const idler = idle && busy.find((lane) => lane.device === device);
+    if (idler) kept.add(idler);
+    const near = new Set([...kept].map((lane) => lane.group));
+    for (const lane of [...busy.filter((one) => near.has(one.group)), ...busy].slice(0, 100))
+        if (heightOf([...kept, lane], isBusy) <= room) kept.add(lane);
+    return new Map([...kept].map((lane) => [lane, lane.tracks.filter(isBusy)]));
 }
 
 function timelineRows(room) {
     const kept = view.finding?.onlyItsLanes ? lanesOfFinding(room) : null, rows = [];
+    sheet.hidesLanes = Boolean(kept);
     for (const group of groups) {
         const lanes = group.lanes.filter((lane) => !kept || kept.has(lane));
         if (lanes.length && group.title) rows.push({group});
-        if (!group.isFolded)
-            for (const lane of lanes) rows.push({lane, tracks: lane.tracks});
+        if (group.isFolded) continue;
+        for (const lane of lanes) rows.push({lane, tracks: kept?.get(lane) ?? lane.tracks});
     }
     if (charts.length) rows.push({group: memoryGroup});
     return memoryGroup.isFolded ? rows : rows.concat(charts.map((chart) => ({chart})));
@@ -96,14 +99,14 @@ function memoryRows() {
 
 // Spare room makes the lanes a little taller, and then the charts.
 function layOut(room) {
-    sheet.hiddenLanes = 0;
+    sheet.hidesLanes = false;
     const isMemory = view.tab === 'memory', rows = isMemory ? memoryRows() : timelineRows(room);
     const chartCount = rows.filter((row) => row.chart).length;
     const total = (of) => rows.reduce((sum, row) => sum + of(row), 0);
     const lanesHeight = total((row) => row.lane ? laneHeight(row.tracks) : 0);
     let spare = room - lanesHeight - total((row) => row.group ? HEADING_HEIGHT : 0) -
         total((row) => row.chart ? CHART_HEIGHT + row.chart.namesHeight : 0) - 1;
-    const scale = isMemory ? 1 : clamp(1 + spare / 2 / (lanesHeight || 1), 1, 1.35);
+    const scale = isMemory ? 1 : clamp(1 + spare / 2 / (lanesHeight || 1), 1, 1.5);
     spare -= lanesHeight * (scale - 1);
     // In the memory view the first chart, which has the GPU's, gets a double share.
     const shares = chartCount + (isMemory ? 1 : 0);
@@ -115,7 +118,7 @@ function layOut(room) {
         if (row.chart) {
             const share = isMemory && row.chart === charts[0] ? 2 : 1;
             top += CHART_HEIGHT + row.chart.namesHeight;
-            top += Math.floor(clamp(spare * share / shares, 0, isMemory ? 320 : 70));
+            top += Math.floor(clamp(spare * share / shares, 0, isMemory ? 360 : 50));
         }
         if (row.lane) {
             top += LANE_PADDING;

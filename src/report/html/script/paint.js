@@ -14,7 +14,7 @@ const CATEGORIES = {
     collective: {title: 'NCCL', long: 'NCCL kernel'},
     copy: {title: 'Copy'},
     memset: {title: 'Memset'},
-    step: {title: 'Step', long: 'A round of the program\'s loop'},
+    step: {title: 'Step', long: 'A round of the loop, as the host ran it'},
 };
 
 const INKS = Object.entries(CATEGORIES)

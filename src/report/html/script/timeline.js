@@ -24,8 +24,9 @@ function draw() {
     pen.translate(0, -top);
     drawBackdrop(pen, rows, scale.ticks);
     const occurrence = view.tab === 'timeline' ? view.finding?.occurrence : null;
-    drawTracks(pen, rows, Boolean(occurrence?.causes.length || occurrence?.idle));
-    drawCharts(pen, rows);
+    const isBackdrop = Boolean(occurrence?.causes.length || occurrence?.idle);
+    drawTracks(pen, rows, isBackdrop);
+    drawCharts(pen, rows, isBackdrop);
     for (const row of rows)
         if (row.group) box(pen, colours.panel, 0, row.top, view.width, row.height - 1);
     if (occurrence) drawOccurrence(pen, rows, occurrence);
@@ -33,7 +34,7 @@ function draw() {
     drawAxis(scale);
     drawOverview();
     writeNames(rows, toggleGroup);
-    fill(byId('shown'), 'Showing ', el('b', durationText(spanNs())));
+    byId('shown').textContent = durationText(spanNs());
 }
 
 function redraw() {
@@ -138,4 +139,5 @@ function startTimeline() {
     }).observe(scroller, {box: 'border-box'});
     watchDensity();
     writeConcessions();
+    byId('overview-name').textContent = overview.count ? 'GPU busy' : charts.length ? 'Memory' : '';
 }
