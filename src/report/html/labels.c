@@ -6,7 +6,8 @@
 #include "base/units.h"
 #include "report/phrases.h"
 
-// The page has a colour and a title for each of these names.
+// The page has a colour and a title for each of these names. It relies on those of one table being
+// neighbours, and four at most.
 #define CATEGORIES(X) \
     X(step)           \
     X(range)          \

@@ -22,8 +22,7 @@ function eventPanel(event) {
         ['Lane', present([trackOf(event).group, trackOf(event).laneTitle]).join(', ')],
         !isMerged && fullName !== nameOf(event) && ['Full name', fullName && el('code', fullName)],
     ];
-    const stack = !isMerged &&
-        stackList(stackOf(event), (frame) => frames.isOwn[frame] || frames.isPython[frame]);
+    const stack = !isMerged && stackList(stackOf(event), isOwnOrPython);
     return {
         head: [
             el('h2', headingOf(event)),

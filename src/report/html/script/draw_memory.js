@@ -3,37 +3,42 @@
 const CHART_HEADROOM = 18;
 
 // Gives the y of a size. The scale does not follow the view, so that panning changes no height.
-function scaleOf({chart, top, height}) {
+function scaleOf({chart, top, height, namesHeight}) {
     const floor = top + height - 1, most = Math.max(chart.most, chart.limit, 1);
-    return (bytes) => floor -
-        Math.min(bytes / most, 1) * (height - 1 - CHART_HEADROOM - chart.namesHeight);
+    return (bytes) =>
+               floor - Math.min(bytes / most, 1) * (height - 1 - CHART_HEADROOM - namesHeight);
 }
 
-// Each pixel shows the highest level within it, so no peak is too brief to be seen.
+// Each pixel shows the highest level within it, so no peak is too brief to be seen. Where the
+// level swings in pixel after pixel, its range is a shade rather than a wall of lines.
 function traceLine({time, size}, yOf) {
-    const area = [], edge = [], floor = yOf(0), pixelNs = spanNs() / view.width;
+    const area = [], edge = [], swings = [], floor = yOf(0), pixelNs = spanNs() / view.width;
     const right = Math.min(xOf(whole.end), view.width);
     let i = firstAbove(time, view.start), level = size[i - 1] ?? 0, from = 0;
-    const add = (left, end, low, high) => {
+    const add = (left, end, low, high, isBusy) => {
         if (end <= left || high <= 0) return;
         const y = Math.round(yOf(high));
         Batch.add(area, left, y, end - left, floor - y);
-        Batch.add(edge, left, y - 0.5, end - left, Math.round(yOf(low)) - y + 1.5);
+        const depth = Math.round(yOf(low)) - y;
+        Batch.add(edge, left, y - 0.5, end - left, (isBusy ? 0 : depth) + 1.5);
+        if (isBusy && depth) Batch.add(swings, left, y, end - left, depth);
     };
     while (i < time.length && time[i] <= view.end) {
         const x = Math.floor((time[i] - view.start) / pixelNs),
               until = view.start + (x + 1) * pixelNs;
         add(from, x, level, level);
+        const first = i;
         let low = level, high = level;
         do {
             level = size[i++];
             low = Math.min(low, level);
             high = Math.max(high, level);
         } while (i < time.length && time[i] < until);
-        add(x, from = x + 1, low, high);
+        add(x, x + 1, low, high, from === x && i - first > 1);
+        from = x + 1;
     }
     add(from, right, level, level);
-    return {area, edge};
+    return {area, edge, swings};
 }
 
 // The events of a track that are at least some pixels wide, found without visiting the others.
@@ -64,7 +69,7 @@ function drawBands(pen, row, bands) {
         const width = Math.min(xOf(events.end[event]), view.width) - left;
         const colour = colours[INKS[inkOf(events.label[event])]];
         box(pen, colour, left, row.top, width - 1, row.height - 1, 0.22);
-        if (!row.chart.namesHeight) continue;
+        if (!row.namesHeight) continue;
         box(pen, colour, left, row.top, width - 1, 16, 0.4);
         write(pen, fitted(pen, nameOf(event), width - 9), colours.muted, left + 4, row.top + 8);
     }
@@ -81,14 +86,17 @@ function writeOnScale(pen, text, y) {
 }
 
 function drawScale(pen, row, yOf) {
-    const {most, limit} = row.chart, highest = Math.max(most, limit);
+    const {most, limit, peak_ns: peakNs, peak_bytes: peakBytes} = row.chart,
+                                                     highest = Math.max(most, limit);
     const lines = Math.max(Math.floor((yOf(0) - yOf(highest)) / 36), 1);
     const step = 2 ** Math.max(Math.ceil(Math.log2(highest / (lines + 0.99))), 0);
     for (let bytes = step; bytes <= highest; bytes += step) {
         if (limit && yOf(bytes) - yOf(limit) < 14) continue;
         box(pen, colours.ink, 0, yOf(bytes), view.width, 1, 0.08);
         const text = sizeText(bytes).replace(/\.0+ |(\.\d)0 /, '$1 ');
-        writeOnScale(pen, text, yOf(bytes));
+        const hidesPeak =
+            Math.abs(xOf(peakNs)) < 70 && Math.abs(yOf(peakBytes) - 4 - yOf(bytes)) < 18;
+        if (!hidesPeak) writeOnScale(pen, text, yOf(bytes));
     }
     if (!limit) return;
     for (let x = 0; x < view.width; x += 8) box(pen, colours.muted, x, yOf(limit), 4, 1);
@@ -134,6 +142,7 @@ function drawChart(pen, row, bands) {
     boxes(pen, colours.muted, reserved.edge);
     boxes(pen, colours.paper, used.area, 0.6);
     boxes(pen, colour, used.area, 0.28);
+    boxes(pen, colour, used.swings, 0.3);
     boxes(pen, colour, used.edge);
     drawScale(pen, row, yOf);
     if (view.moment?.chart === chart) {

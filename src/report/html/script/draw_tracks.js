@@ -2,6 +2,16 @@
 
 const DIMMED = INKS.length;
 
+// The categories of a crowded pixel, from the bottom up.
+const STACKS = Object.fromEntries(
+    Object.entries({calls: 'blocked failed allocation call', work: 'kernel collective copy memset'})
+        .map(([
+                 holds, names
+             ]) => [holds, names.split(' ').map((name) => ({
+                                                    ink: INKS.indexOf(name),
+                                                    slot: outline.categories.indexOf(name) % SLOTS
+                                                }))]));
+
 // Boxes are gathered by colour, since changing the colour costs more than filling a box.
 class Batch {
     constructor() {
@@ -26,6 +36,19 @@ class Batch {
         if (full) Batch.add(this.solid[ink], x, top + height - full, width, full);
     }
 
+    // The same for one pixel, with a part of the bar for each category.
+    addStack(parts, x, {top, height}, busy, wholeNs) {
+        let sumNs = 0, filled = 0, main = parts[0];
+        for (const part of parts) {
+            if (busy[part.slot] > busy[main.slot]) main = part;
+            const reached = Math.round((sumNs += busy[part.slot]) / wholeNs * height);
+            if (reached > filled)
+                Batch.add(this.solid[part.ink], x, top + height - reached, 1, reached - filled);
+            filled = reached;
+        }
+        if (filled < height) Batch.add(this.faint[main.ink], x, top, 1, height);
+    }
+
     addEvent(event, ink, place) {
         const left = Math.max(xOf(events.start[event]), -2);
         const width = Math.max(Math.min(xOf(events.end[event]), view.width + 2) - left, 1);
@@ -40,7 +63,7 @@ class Batch {
         const alpha = isBackdrop ? 0.3 : 1;
         const inks = [...INKS, 'dimmed'].map((name) => colours[name]), textInks = inks.map(textOn);
         textInks.fill(colours.muted, isBackdrop ? 0 : DIMMED);
-        this.faint.forEach((list, ink) => boxes(pen, inks[ink], list, 0.4 * Math.sqrt(alpha)));
+        this.faint.forEach((list, ink) => boxes(pen, inks[ink], list, 0.33 * Math.sqrt(alpha)));
         this.solid.forEach((list, ink) => boxes(pen, inks[ink], list, alpha));
         for (const {event, ink, left, right, place} of this.named) {
             const name = nameOf(event), text = fitted(pen, name, right - left - 9);
@@ -60,6 +83,7 @@ class Batch {
 function batchTrack(batch, track, place) {
     const {start, end, label} = events, {pyramid} = view, {matches} = pyramid;
     const pixelNs = spanNs() / view.width;
+    const parts = STACKS[track.holds];
     const isDim = (event) => matches && !matches[label[event]];
     const stop = firstAbove(start, view.end, track.first, track.end);
     for (let i = firstAbove(end, view.start - 1, track.first, stop); i < stop;) {
@@ -73,11 +97,13 @@ function batchTrack(batch, track, place) {
             i++;
             continue;
         }
-        const {best, busy} = pyramid.sum(i, next);
-        const ink =
-            track.holds === 'work' ? firstInks[labels.category[label[best]]] : inkOf(label[best]);
-        const isPlain = matches ? !isDim(best) : !busy;
-        batch.addCrowd(isDim(best) ? DIMMED : ink, x, 1, place, isPlain ? 1 : busy / pixelNs);
+        const {best, busy} = pyramid.sum(i, next), total = busy[0] + busy[1] + busy[2] + busy[3];
+        if (parts && !matches)
+            batch.addStack(parts, x, place, busy, Math.max(total, pixelNs));
+        else
+            batch.addCrowd(
+                isDim(best) ? DIMMED : inkOf(label[best]), x, 1, place,
+                (matches ? !isDim(best) : !total) ? 1 : total / pixelNs);
         i = next;
     }
 }
@@ -139,15 +165,17 @@ function drawLink(pen, event) {
     pen.globalAlpha = 1;
 }
 
-// Beside the events that share the first one's track: above them on a thread, below on a GPU.
+// Beside the events that share the first one's lane: above them on a thread, below on a GPU.
 function tagEvents(pen, marked, text) {
     if (!marked.length || !text) return;
     const track = trackOf(marked[0]);
-    const found = marked.filter((event) => trackOf(event) === track).map(boxOf).filter(isInSight);
+    const found =
+        marked.filter((event) => trackOf(event).lane === track.lane).map(boxOf).filter(isInSight);
     if (!found.length) return;
     const left = Math.max(Math.min(...found.map((one) => one.left)), 0);
     const right = Math.min(Math.max(...found.map((one) => one.right)), view.width);
-    const y = track.holds === 'work' ? found[0].bottom + 11 : found[0].top - 12;
+    const y = track.holds === 'work' ? Math.max(...found.map((one) => one.bottom)) + 11 :
+                                       found[0].top - 12;
     tag(pen, text, colours.ink, (left + right) / 2, y);
 }
 
@@ -180,7 +208,7 @@ function drawOccurrence(pen, rows, occurrence) {
         if (all.has(linkOf(event))) drawLink(pen, event);
     if (occurrence.idle) drawIdleTime(pen, rows, occurrence);
     tagEvents(pen, causes, occurrence.cause_tag);
-    tagEvents(pen, awaited, occurrence.awaited_tag);
+    tagEvents(pen, [...awaited].sort((a, b) => lengthOf(b) - lengthOf(a)), occurrence.awaited_tag);
 }
 
 function drawSelection(pen) {

@@ -88,26 +88,30 @@ function workOf(call) {
     return found;
 }
 
-// Level k has, for each block of 8^k events, their busy time and the one that stands for them all:
-// the longest, with a match of the search ahead of any other. A pixel then costs a few dozen steps,
-// however many events it covers.
+// The categories that can share a track are neighbours, and four at most, so each has a slot.
+const SLOTS = 4;
+const labelSlots = Uint8Array.from(labels.category, (category) => category % SLOTS);
+
+// Level k has, for each block of 8^k events, their busy time by slot, and the one that stands for
+// them all: the longest, with a match of the search ahead of any other. A pixel then costs a few
+// dozen steps, however many events it covers.
 class Pyramid {
     constructor(matches) {
         this.matches = matches;
         this.levels = [];
-        this.busy = this.best = this.merit = 0;
+        this.busy = new Float64Array(SLOTS);
+        this.best = this.merit = 0;
         for (let count = (eventCount + 1) >> 3; count; count >>= 3) {
-            const below = this.levels.length;
             const level = {
-                busy: new Float32Array(count),
+                busy: new Float32Array(SLOTS * count),
                 merit: new Float32Array(count),
                 best: new Uint32Array(count),
             };
             for (let i = 0; i < count; i++) {
-                this.busy = 0;
-                this.merit = -1;
-                this.takeIn(below, 8 * i, 8 * i + 8);
-                level.busy[i] = this.busy;
+                this.reset();
+                this.takeIn(this.levels.length, 8 * i, 8 * i + 8);
+                for (let slot = 0; slot < SLOTS; slot++)
+                    level.busy[SLOTS * i + slot] = this.busy[slot];
                 level.merit[i] = this.merit;
                 level.best[i] = this.best;
             }
@@ -115,28 +119,37 @@ class Pyramid {
         }
     }
 
-    takeIn(height, first, end) {
-        const level = height ? this.levels[height - 1] : null;
-        let {busy, merit, best} = this;
+    reset() {
+        for (let slot = 0; slot < SLOTS; slot++) this.busy[slot] = 0;
+        this.merit = -1;
+    }
+
+    takeEvents(first, end) {
+        const {busy, matches} = this;
         for (let i = first; i < end; i++) {
-            const own = level ? level.busy[i] : busyOf(i);
-            const worth = level                               ? level.merit[i] :
-                this.matches && this.matches[events.label[i]] ? (own + 1) * 2 ** 60 :
-                                                                own;
-            busy += own;
-            if (worth <= merit) continue;
-            merit = worth;
-            best = level ? level.best[i] : i;
+            const label = events.label[i], own = busyOf(i);
+            const merit = matches && matches[label] ? (own + 1) * 2 ** 60 : own;
+            busy[labelSlots[label]] += own;
+            if (merit <= this.merit) continue;
+            this.merit = merit;
+            this.best = i;
         }
-        this.busy = busy;
-        this.merit = merit;
-        this.best = best;
+    }
+
+    takeIn(height, first, end) {
+        if (first === end || !height) return this.takeEvents(first, end);
+        const {busy, merit, best} = this.levels[height - 1];
+        for (let i = first; i < end; i++) {
+            for (let slot = 0; slot < SLOTS; slot++) this.busy[slot] += busy[SLOTS * i + slot];
+            if (merit[i] <= this.merit) continue;
+            this.merit = merit[i];
+            this.best = best[i];
+        }
     }
 
     // Sets `busy` and `best` for the events in [first, end).
     sum(first, end) {
-        this.busy = 0;
-        this.merit = -1;
+        this.reset();
         for (let height = 0; first < end; height++) {
             const low = Math.min((first + 7) & ~7, end), high = Math.max(end & ~7, low);
             this.takeIn(height, first, low);

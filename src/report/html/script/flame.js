@@ -18,26 +18,26 @@ function ownSteps(stack) {
     return kept.map(frameStep);
 }
 
+const byStack = (title, steps) =>
+    ({title, steps, column: 'stack', unknown: 'No stack was recorded'});
+const isOwnOrPython = (frame) => frames.isOwn[frame] || frames.isPython[frame];
+const hasStacks = blocks.stack.some((stack) => stack);
+const hasLibraryPython =
+    frames.isPython.some((isPython, frame) => isPython && !frames.isOwn[frame]);
+
 // Each way of grouping turns a column of the blocks into steps from the root.
-const GROUPINGS =
-    [
-        {title: 'Your code', column: 'stack', steps: ownSteps, unknown: 'No stack was recorded'},
-        {
-            title: 'All frames',
-            column: 'stack',
-            steps: (stack) => framesOf(stack).map(frameStep),
-            unknown: 'No stack was recorded',
-        },
-        {
-            title: 'NVTX ranges',
-            column: 'path',
-            steps: (path) => namesOnPath(path).map((name) => ({name, kind: 'range'})),
-            unknown: 'Outside every range',
-        },
-    ]
-        .filter(
-            ({column}, i) =>
-                blocks[column].some((key) => key) || (i === 2 && !blocks.stack.some((key) => key)));
+const GROUPINGS = present([
+    hasStacks && byStack('Your code', ownSteps),
+    hasStacks && hasLibraryPython &&
+        byStack('Python', (stack) => framesOf(stack).filter(isOwnOrPython).map(frameStep)),
+    hasStacks && byStack('All frames', (stack) => framesOf(stack).map(frameStep)),
+    (!hasStacks || blocks.path.some((path) => path)) && {
+        title: 'NVTX ranges',
+        steps: (path) => namesOnPath(path).map((name) => ({name, kind: 'range'})),
+        column: 'path',
+        unknown: 'Outside every range',
+    },
+]);
 
 function flameNode(step, parent) {
     return {...step, parent, size: 0, blocks: 0, children: new Map()};
@@ -113,10 +113,8 @@ function drawFlame(holder, root, focus) {
                 onpointermove: (pointer) => showTooltip(pointer, flameTooltip(node, root)),
                 onpointerleave: hideTooltip,
             },
-                width > 0.02 && [
-                    el('span', node.name), el('b', sizeText(node.size)),
-                    node.source && el('code', node.source)
-                ]));
+                el('span', node.name), el('b', sizeText(node.size)),
+                node.source && el('code', node.source)));
     };
     const callers = [];
     for (let node = focus.parent; node; node = node.parent) callers.unshift(node);

@@ -39,10 +39,13 @@ for (const chart of charts) {
     chart.bands = own?.lane.tracks.filter((track) => track.holds === 'ranges') ?? [];
 }
 
-charts.forEach((chart, i) => {
-    const isNew = chart.bands[0] !== charts[i - 1]?.bands[0];
-    chart.namesHeight = isNew && chart.bands.length ? 14 : 0;
-});
+// The bands are named once, on the first chart that has them, unless their lane is right above it.
+function chartRows(namedAbove) {
+    return charts.map((chart, i) => {
+        const isNew = chart.bands[0] !== (i ? charts[i - 1].bands[0] : namedAbove);
+        return {chart, namesHeight: isNew && chart.bands.length ? 14 : 0};
+    });
+}
 
 // Each row is {top, height} with a group, a lane or a chart. `places` has each track's own.
 const sheet = {
@@ -88,12 +91,12 @@ function timelineRows(room) {
         for (const lane of lanes) rows.push({lane, tracks: kept?.get(lane) ?? lane.tracks});
     }
     if (charts.length) rows.push({group: memoryGroup});
-    return memoryGroup.isFolded ? rows : rows.concat(charts.map((chart) => ({chart})));
+    return memoryGroup.isFolded ? rows : rows.concat(chartRows());
 }
 
 function memoryRows() {
     const bands = charts[0].bands.slice(0, 4);
-    const rows = charts.map((chart) => ({chart}));
+    const rows = chartRows(bands.length === charts[0].bands.length && bands[0]);
     return bands.length ? [{lane: bands[0].lane, tracks: bands}, ...rows] : rows;
 }
 
@@ -105,7 +108,7 @@ function layOut(room) {
     const total = (of) => rows.reduce((sum, row) => sum + of(row), 0);
     const lanesHeight = total((row) => row.lane ? laneHeight(row.tracks) : 0);
     let spare = room - lanesHeight - total((row) => row.group ? HEADING_HEIGHT : 0) -
-        total((row) => row.chart ? CHART_HEIGHT + row.chart.namesHeight : 0) - 1;
+        total((row) => row.chart ? CHART_HEIGHT + row.namesHeight : 0) - 1;
     const scale = isMemory ? 1 : clamp(1 + spare / 2 / (lanesHeight || 1), 1, 1.5);
     spare -= lanesHeight * (scale - 1);
     // In the memory view the first chart, which has the GPU's, gets a double share.
@@ -117,7 +120,7 @@ function layOut(room) {
         if (row.group) top += HEADING_HEIGHT;
         if (row.chart) {
             const share = isMemory && row.chart === charts[0] ? 2 : 1;
-            top += CHART_HEIGHT + row.chart.namesHeight;
+            top += CHART_HEIGHT + row.namesHeight;
             top += Math.floor(clamp(spare * share / shares, 0, isMemory ? 360 : 50));
         }
         if (row.lane) {

@@ -69,6 +69,7 @@ function prepare(canvas, width, height) {
     pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
     pen.font = `11px ${colours.font}`;
     pen.textBaseline = 'middle';
+    pen.textRendering = 'optimizeSpeed'; // without ligatures, so that a name stays as written
     box(pen, colours.paper, 0, 0, width + 1, height + 1);
     return pen;
 }

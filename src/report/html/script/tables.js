@@ -54,6 +54,7 @@ const TABLES = {
     },
     kernels: {
         title: 'Kernels',
+        opensSorted: true,
         rows: report.kernels,
         columns: [
             nameColumn(
@@ -68,6 +69,7 @@ const TABLES = {
     },
     ranges: {
         title: 'Ranges',
+        opensSorted: true,
         rows: joined('ranges'),
         columns: [
             nameColumn(
@@ -89,6 +91,7 @@ const TABLES = {
     },
     waits: {
         title: 'Waits',
+        opensSorted: true,
         rows: joined('waits'),
         columns: [
             nameColumn(
@@ -106,6 +109,7 @@ for (const table of Object.values(TABLES)) {
     const isUsed = (one) => one && table.rows.some((row) => one.of(row) || one.title === 'Rank');
     table.columns = table.columns.filter(isUsed);
     table.most = ROWS_AT_FIRST;
+    if (table.opensSorted) table.order = {by: table.columns[1], isRising: false};
     for (const one of table.columns.filter(({hasBar}) => hasBar))
         one.largest = table.rows.reduce((most, row) => Math.max(most, one.of(row)), 0);
 }
@@ -119,8 +123,7 @@ function cellOf(one, row, table) {
         return el('td.text', el('', name), detail && el('small', {title}, detail));
     }
     if (value === null || value === undefined) return el('td.none', '–');
-    const bar =
-        one.hasBar && el('i.meter', {style: {'--share': value / (table.largest ?? one.largest)}});
+    const bar = one.hasBar && el('i.meter', {style: {'--share': value / one.largest}});
     return el(value ? 'td' : 'td.none', one.text(value), bar);
 }
 
