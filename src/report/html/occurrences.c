@@ -45,7 +45,9 @@ static void find_idle_time(occurrence *o, const analysis *a, interval span) {
     for (size_t i = intervals_after(busy, span.start_ns);
          i < busy->count && (!i || busy->at[i - 1].end_ns <= until_ns); i++) {
         interval idle = {i ? busy->at[i - 1].end_ns : busy->at[i].start_ns, busy->at[i].start_ns};
-        if (length_ns(idle) > max64(length_ns(o->idle), length_ns(span) / 25)) o->idle = idle;
+        if (idle.end_ns > span.start_ns + length_ns(span) / 4 &&
+            length_ns(idle) > max64(length_ns(o->idle), length_ns(span) / 25))
+            o->idle = idle;
     }
     if (length_ns(o->idle))
         take_in(&o->view, max64(o->idle.start_ns, span.start_ns - length_ns(span)),

@@ -2,10 +2,17 @@
 
 const [OVERVIEW_HEIGHT, AXIS_HEIGHT] = [32, 24];
 
+const CLOCK_STEPS = [15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200].map((s) => s * SECOND);
+
 // Round moments about a hundred pixels apart. Close up, their labels count on from `base`.
 function ticksOf() {
-    const least = spanNs() / view.width * 84, power = 10 ** Math.floor(Math.log10(least));
-    const step = Math.max([1, 2, 5, 10].find((factor) => factor * power >= least) * power, 1);
+    const isClock = view.end >= 600 * SECOND, least = spanNs() / view.width * (isClock ? 104 : 84);
+    const unit = least > 2 * 3600 * SECOND ? 3600 * SECOND : 1;
+    const power = unit * 10 ** Math.floor(Math.log10(least / unit));
+    const steps = isClock && least > 10 * SECOND && unit === 1 ?
+        CLOCK_STEPS :
+        [1, 2, 5, 10].map((factor) => factor * power);
+    const step = Math.max(steps.find((one) => one >= least) ?? least, 1);
     const first = Math.max(Math.ceil(view.start / step), 0) * step;
     const roundTo = step >= MS ? Infinity : step >= 100 * US ? 10 * MS : step >= 100 ? MS : 10 * US;
     const base = step >= MS ? 0 : Math.floor(first / roundTo) * roundTo, ticks = [];
@@ -73,16 +80,18 @@ function drawOverview() {
     pen.stroke();
 }
 
-// The grid, and hatching over the time that the figures leave out.
+// The grid, and a shade over the time that the figures leave out.
 function drawBackdrop(pen, rows, ticks) {
     if (!rows.length) return;
     const top = rows[0].top, height = rows.at(-1).top + rows.at(-1).height - top;
     for (const {x} of ticks) box(pen, colours.grid, x, top, 1, height);
-    const shades = [];
+    // Memory is followed even while nothing else is recorded.
+    const shades = [], last = rows.findLast((row) => report.range || row.lane);
+    const depth = last ? last.top + last.height - top : 0;
     for (let i = firstAbove(gaps.end, view.start); gaps.start[i] < view.end; i++) {
         const left = Math.max(xOf(gaps.start[i]), 0),
               right = Math.min(xOf(gaps.end[i]), view.width);
-        if (right - left >= 1) shades.push(left, top, right - left, height);
+        if (depth && right - left >= 1) shades.push(left, top, right - left, depth);
     }
     boxes(pen, colours.muted, shades, 0.14);
     for (const row of rows) box(pen, colours.line, 0, row.top + row.height - 1, view.width, 1, 0.7);

@@ -66,7 +66,10 @@ class Batch {
         this.faint.forEach((list, ink) => boxes(pen, inks[ink], list, 0.33 * Math.sqrt(alpha)));
         this.solid.forEach((list, ink) => boxes(pen, inks[ink], list, alpha));
         for (const {event, ink, left, right, place} of this.named) {
-            const name = nameOf(event), text = fitted(pen, name, right - left - 9);
+            const name = nameOf(event),
+                  isNarrowStep = right - left < 76 && categoryOf(event) === 'step';
+            const text =
+                fitted(pen, isNarrowStep ? name.split(' ').at(-1) : name, right - left - 9);
             const y = place.top + place.height / 2;
             write(pen, text, textInks[ink], left + 4, y);
             if (text !== name || right - left < 130) continue;

@@ -100,7 +100,13 @@ function writeLeads() {
         selectMoment(chart, chart.peak_ns);
         if (chart.peak_ns < view.start || chart.peak_ns > view.end) showWholeRun();
     };
-    const peaks = charts.filter((chart) => chart.peak_bytes);
+    // Of the many GPUs or ranks that have a chart of one name, the highest stands for all.
+    const highest = new Map();
+    for (const chart of charts) {
+        const key = `${chart.title}\n${chart.memory}`;
+        if (chart.peak_bytes > (highest.get(key)?.peak_bytes ?? 0)) highest.set(key, chart);
+    }
+    const peaks = [...highest.values()];
     fill(
         byId('leads'),
         waits.length && el('h2', report.findings.length ? 'Other long waits' : 'Longest waits'),

@@ -104,24 +104,23 @@ function memoryRows() {
 function layOut(room) {
     sheet.hidesLanes = false;
     const isMemory = view.tab === 'memory', rows = isMemory ? memoryRows() : timelineRows(room);
-    const chartCount = rows.filter((row) => row.chart).length;
+
     const total = (of) => rows.reduce((sum, row) => sum + of(row), 0);
     const lanesHeight = total((row) => row.lane ? laneHeight(row.tracks) : 0);
     let spare = room - lanesHeight - total((row) => row.group ? HEADING_HEIGHT : 0) -
         total((row) => row.chart ? CHART_HEIGHT + row.namesHeight : 0) - 1;
     const scale = isMemory ? 1 : clamp(1 + spare / 2 / (lanesHeight || 1), 1, 1.5);
     spare -= lanesHeight * (scale - 1);
-    // In the memory view the first chart, which has the GPU's, gets a double share.
-    const shares = chartCount + (isMemory ? 1 : 0);
+    const shareOf = ({chart}) => !chart ? 0 : isMemory && chart.memory === 'device' ? 3 : 1;
+    const shares = total(shareOf);
     let top = 0;
     sheet.places.clear();
     for (const row of rows) {
         row.top = top;
         if (row.group) top += HEADING_HEIGHT;
         if (row.chart) {
-            const share = isMemory && row.chart === charts[0] ? 2 : 1;
             top += CHART_HEIGHT + row.namesHeight;
-            top += Math.floor(clamp(spare * share / shares, 0, isMemory ? 360 : 50));
+            top += Math.floor(clamp(spare * shareOf(row) / shares, 0, isMemory ? 360 : 50));
         }
         if (row.lane) {
             top += LANE_PADDING;
@@ -170,14 +169,15 @@ function nameOfChart(chart) {
             },
         },
         el('.track', el('span', chart.title), el('small', chart.note)),
-        key('used', chart.mostReserved ? 'in use' : 'peak', chart.peak_bytes),
+        key('used', chart.mostReserved ? 'peak in use' : 'peak', chart.peak_bytes),
         chart.mostReserved && key('reserved', 'reserved', chart.mostReserved));
 }
 
 function nameOfGroup(group, toggle) {
     return el(
-        'button.group', {'aria-expanded': !group.isFolded, onclick: () => toggle(group)},
-        icon('on'), el('b', group.title), el('small', group.note));
+        'button.group',
+        {'aria-expanded': !group.isFolded, onclick: (click) => toggle(group, click)}, icon('on'),
+        el('b', group.title), el('small', group.note));
 }
 
 // Only the rows in sight have elements, which they keep while they stay there.

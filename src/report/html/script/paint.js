@@ -57,16 +57,19 @@ function textOn(colour) {
     return 0.2126 * red + 0.7152 * green + 0.0722 * blue > 0.2 ? '#10141b' : '#ffffff';
 }
 
+let density = 1; // devicePixelRatio, which is too slow to ask for with every box
+
 // Sizes a canvas for the screen's pixels, clears it, and returns a context in CSS pixels.
 function prepare(canvas, width, height) {
-    const [across, down] = [width, height].map((size) => Math.round(size * devicePixelRatio) || 1);
+    density = devicePixelRatio;
+    const [across, down] = [width, height].map((size) => Math.round(size * density) || 1);
     if (canvas.width !== across || canvas.height !== down) {
         Object.assign(canvas, {width: across, height: down});
-        canvas.style.width = `${across / devicePixelRatio}px`;
-        canvas.style.height = `${down / devicePixelRatio}px`;
+        canvas.style.width = `${across / density}px`;
+        canvas.style.height = `${down / density}px`;
     }
     const pen = canvas.getContext('2d');
-    pen.setTransform(devicePixelRatio, 0, 0, devicePixelRatio, 0, 0);
+    pen.setTransform(density, 0, 0, density, 0, 0);
     pen.font = `11px ${colours.font}`;
     pen.textBaseline = 'middle';
     pen.textRendering = 'optimizeSpeed'; // without ligatures, so that a name stays as written
@@ -74,11 +77,11 @@ function prepare(canvas, width, height) {
     return pen;
 }
 
-const snap = (x) => Math.round(x * devicePixelRatio) / devicePixelRatio;
+const snap = (x) => Math.round(x * density) / density;
 
 // On whole pixels of the screen, so that edges stay sharp and neighbours leave no seam.
 function fillSharp(pen, x, y, width, height) {
-    const left = snap(x), top = snap(y), least = 1 / devicePixelRatio;
+    const left = snap(x), top = snap(y), least = 1 / density;
     pen.fillRect(
         left, top, Math.max(snap(x + width) - left, least),
         Math.max(snap(y + height) - top, least));
@@ -107,13 +110,13 @@ function write(pen, text, colour, x, y) {
 
 const letterWidths = new Map();
 
-// As much of the text as fits, or nothing where that would be only a letter or two.
+// As much of the text as fits, or nothing where that would be only a few letters.
 function fitted(pen, text, room) {
     let width = 0, kept = '', all = '';
     for (const letter of text) {
         if (!letterWidths.has(letter)) letterWidths.set(letter, pen.measureText(letter).width);
         width += letterWidths.get(letter);
-        if (width > room) return kept.length > 2 ? `${kept}…` : '';
+        if (width > room) return kept.length > 3 ? `${kept}…` : '';
         all += letter;
         if (width + 10 <= room) kept = all;
     }
@@ -140,12 +143,12 @@ function tag(pen, text, colour, x, y) {
 function hatch(pen, colour, left, top, width, height, alpha) {
     const right = Math.min(left + width, view.width), from = Math.max(left, 0);
     if (right <= from) return;
-    const size = Math.round(7 * devicePixelRatio);
+    const size = Math.round(7 * density);
     const tile = Object.assign(document.createElement('canvas'), {width: size, height: size});
     const tilePen = tile.getContext('2d');
     tilePen.fillStyle = colour;
     for (let i = 0; i < size; i++) tilePen.fillRect(i, size - 1 - i, 1, 1);
     const pattern = pen.createPattern(tile, 'repeat');
-    pattern.setTransform(new DOMMatrix().scale(1 / devicePixelRatio));
+    pattern.setTransform(new DOMMatrix().scale(1 / density));
     box(pen, pattern, from, top, right - from, height, alpha);
 }

@@ -63,11 +63,15 @@ function unpackCharts() {
 
 const allCharts = unpackCharts();
 
-// Those with something to show, a library's pools after the memory that they draw on.
+// Those with something to show: the fullest GPU's first, and a library's pools after the memory
+// that they draw on.
+const fullestGpu =
+    allCharts.filter((chart) => chart.memory === 'device').sort((a, b) => b.most - a.most)[0]?.gpu;
 const charts = allCharts.filter((chart) => chart.most || chart.failures.length).sort((a, b) => {
     const place =
         (chart) => ['device', 'pinned', 'managed', 'host', 'unknown'].indexOf(chart.memory);
-    return place(a) - place(b) || a.gpu - b.gpu || a.is_pool - b.is_pool;
+    return place(a) - place(b) || (b.gpu === fullestGpu) - (a.gpu === fullestGpu) ||
+        a.gpu - b.gpu || a.is_pool - b.is_pool;
 });
 
 function levelAt(line, time) {

@@ -64,10 +64,11 @@ function goToMatch(step) {
     pick(nextMatch(step));
 }
 
+// A very long name is cut short, in the table or on the timeline, and is then found by its start.
 function searchFor(name) {
     byId('search').value = name;
     search(name, true);
-    if (!matchCount) search(name.replace(/\.\.\.$/, ''));
+    if (!matchCount) search(name.replace(/\.\.\.$/, '').slice(0, 1000));
     goToMatch(1);
 }
 

@@ -7,8 +7,12 @@ const isOnTimeline = () => view.tab === 'timeline' || view.tab === 'memory';
 
 let drawing = 0;
 
-function toggleGroup(group) {
-    group.isFolded = !group.isFolded;
+// With the shift key, every process follows, or every GPU.
+function toggleGroup(group, click) {
+    const isGpu = (one) => Boolean(one.lanes[0]?.device), isFolded = !group.isFolded;
+    const followers = click.shiftKey && group !== memoryGroup ? groups : [];
+    for (const one of [group, ...followers])
+        if (one.title && isGpu(one) === isGpu(group)) one.isFolded = isFolded;
     arrange();
     draw();
     sheet.rows.find((row) => row.group === group).element?.focus({preventScroll: true});
@@ -82,7 +86,8 @@ function writeLegend() {
         byId('legend'),
         shown.filter((name) => used.has(name))
             .map((name) => key(name, CATEGORIES[name].title, CATEGORIES[name].long)),
-        gaps.count && key('dimmed', report.range ? 'Outside the range' : 'Not recorded'),
+        gaps.count && (report.range || view.tab === 'timeline') &&
+            key('dimmed', report.range ? 'Outside the range' : 'Not recorded'),
         view.tab === 'memory' && blocks.count &&
             el('span', 'Click a chart to see who held the memory then.'));
 }
@@ -117,6 +122,16 @@ function watchDensity() {
     }, {once: true});
 }
 
+// Where a library's pool has most of the memory, its blocks say who used it. The driver's only say
+// who made the pool grow.
+function firstHolder() {
+    const holders = charts.filter((chart) => chart.hasBlocks);
+    return holders.find(
+               (chart) => chart.is_pool && chart.gpu === holders[0].gpu &&
+                   chart.most > holders[0].most / 2) ??
+        holders[0];
+}
+
 function startTimeline() {
     Object.assign(view, bounded(...openingSpan()));
     on('span query theme', redraw);
@@ -128,7 +143,7 @@ function startTimeline() {
         writeLegend();
         arrange();
         scroller.scrollTop = 0;
-        const holder = charts.find((chart) => chart.hasBlocks);
+        const holder = firstHolder();
         if (view.tab === 'memory' && holder && !view.moment) selectMoment(holder, holder.peak_ns);
         if (view.tab === 'timeline' && view.moment) select(0);
     });

@@ -20,13 +20,18 @@ function durationText(ns) {
     return size >= 999.5 * US ? withUnit(ns / MS, 'ms') : withUnit(ns / US, 'µs');
 }
 
-// A moment, with enough digits to tell it from one that is `stepNs` away.
+// A moment, with enough digits to tell it from one that is `stepNs` away. From ten minutes on it
+// reads like a clock.
 function momentText(ns, stepNs = US, largestNs = ns) {
     const [scale, unit] = largestNs >= SECOND ? [SECOND, 's'] :
         largestNs >= MS                       ? [MS, 'ms'] :
                                                 [US, 'µs'];
     const decimals = Math.ceil(Math.log10(scale / Math.max(stepNs, 1)) - 1e-9);
-    return `${(ns / scale).toFixed(Math.max(decimals, 0))} ${unit}`;
+    const digits = (ns / scale).toFixed(Math.max(decimals, 0));
+    if (largestNs < 600 * SECOND) return `${digits} ${unit}`;
+    const [seconds, fraction] = digits.split('.'), two = (n) => String(n % 60).padStart(2, '0');
+    const clock = `${Math.floor(seconds / 3600)}:${two(Math.floor(seconds / 60))}:${two(seconds)}`;
+    return fraction ? `${clock}.${fraction}` : clock;
 }
 
 function sizeText(bytes) {
@@ -37,7 +42,7 @@ function sizeText(bytes) {
 }
 
 function countText(count) {
-    return Math.round(count).toLocaleString('en-US');
+    return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ',');
 }
 
 function plural(count, one, many = `${one}s`) {
