@@ -1,0 +1,113 @@
+"""The memory charts and the flame graph."""
+
+import re
+
+import pytest
+
+
+def test_the_flame_graph_opens_on_the_peak(show, nostall, profile):
+    shown = show("pipeline")
+    shown.click("Memory", role="tab")
+    assert re.fullmatch(
+        r"Device memory at its peak 768 MiB at .* in build / merge", shown.text("#dock-head h2")
+    )
+    text = nostall("memory", profile("pipeline")).stdout
+    by_line = text.split("Device memory at its peak, by line\n")[1].split("\n\n")[0]
+    holders = re.findall(r"([\d.]+ \w+) +\d+ blocks? +(.*)", by_line)
+    cells = shown.texts(".flame button")
+    assert len(holders) > 1
+    for size, place in holders[:2]:
+        assert any(cell.startswith(f"{place} {size}") for cell in cells)
+
+
+def test_a_click_asks_who_held_it_then(show):
+    shown = show("leak")
+    shown.click("Device memory grows")
+    shown.click("Timeline", role="tab")
+    sizes = []
+    for share in (0.4, 0.8):
+        point = shown.point("Device memory", share)
+        size = re.search(r"In use ([\d.]+ \w+)", shown.tooltip(*point))[1]
+        shown.page.mouse.click(*point)
+        assert shown.texts(".flame button")[0] == f"Device memory {size}"
+        assert "not kept" not in shown.text(".flame")
+        sizes.append(float(size.split()[0]))
+        shown.press("Escape")
+    assert sizes[0] < sizes[1]
+
+
+def test_a_pool_shows_use_against_reserve(show):
+    shown = show("pools")
+    shown.click("Memory", role="tab")
+    assert shown.texts(".chart")[1] == "PyTorch GPU 0 peak in use 3.50 GiB reserved 4.00 GiB"
+    point = shown.point("PyTorch", 0.5)
+    assert re.search(
+        "In use 3.00 GiB Reserved 4.00 GiB Idle 1.00 GiB At .* Inside train / forward",
+        shown.tooltip(*point),
+    )
+    assert "Failed an allocation of 8.00 GiB" in shown.tooltip(
+        *shown.middle(shown.widest("failed", row="PyTorch"))
+    )
+    shown.page.mouse.click(*point)
+    assert shown.texts(".flame button") == [
+        "PyTorch 4.00 GiB",
+        "train.py:1 in step 3.00 GiB",
+        "train.py:30 in step 2.00 GiB",
+        "train.py:20 in step 1.00 GiB",
+        "Idle in the pool 1.00 GiB",
+    ]
+    full = shown(".flame").bounding_box()["width"]
+    cell = shown(".flame button").filter(has_text="train.py:30")
+    assert cell.bounding_box()["width"] == pytest.approx(full / 2, abs=1)
+    cell.click()
+    assert cell.bounding_box()["width"] == pytest.approx(full, abs=1)
+    shown.click("NVTX ranges")
+    assert shown.texts(".flame .range") == ["train 3.00 GiB", "forward 2.00 GiB"]
+
+
+def test_ranges_are_bands_behind_the_charts(show):
+    shown = show("pools")
+    shown.click("Memory", role="tab")
+    y = shown.row("PyTorch")["y"] + 3
+    outside, forward, backward = (
+        shown.pixel(shown.point("PyTorch", share)[0], y) for share in (0.25, 0.5, 0.63)
+    )
+    assert outside == [255, 255, 255]
+    assert len({tuple(outside), tuple(forward), tuple(backward)}) == 3
+
+
+def test_the_drivers_own_pool_has_a_chart(show, report, profile):
+    shown = show("async_pool")
+    reserved = report(profile("async_pool"))["memory"]["device"]["pool_reserved_bytes"]
+    (pool,) = (text for text in shown.texts(".chart") if text.startswith("Stream-ordered pool"))
+    assert pool.endswith(f"reserved {reserved / 2**30:.2f} GiB")
+
+
+def test_each_gpu_has_a_chart_and_the_fullest_is_first(show):
+    shown = show("ranks")
+    shown.click("Memory", role="tab")
+    assert shown.texts(".chart")[:3] == [
+        "Device memory GPU 39, rank 39 peak 40.0 GiB",
+        "Device memory GPU 0, rank 0 peak 1.00 GiB",
+        "Device memory GPU 1, rank 1 peak 2.00 GiB",
+    ]
+    shown.page.mouse.click(*shown.point("GPU 1, rank 1", 0.5))
+    assert shown.texts(".flame button")[0] == "Device memory 2.00 GiB"
+
+
+def test_a_long_job_says_what_it_no_longer_knows(show):
+    shown = show("long_job")
+    assert "earlier detail was dropped" in shown.text("#notes")
+    shown("#search").fill("late")
+    shown.press("Enter")
+    assert "Duration 1.23 µs Start 19:59:59.0010100" in shown.text("#dock-body")
+    shown.press("Escape")
+    shown.click("Memory", role="tab")
+    assert shown.text("#dock-head h2").startswith("Device memory at its peak 5.00 GiB at 10:00:00")
+    shown.click("Whole run")
+    shown.page.mouse.click(*shown.point("Device memory", 0.28))
+    assert shown.texts(".flame button") == [
+        "Device memory 3.00 GiB",
+        "Allocations that were not kept 2.00 GiB",
+        "train.py:5 in step 1.00 GiB",
+    ]
