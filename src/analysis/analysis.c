@@ -6,6 +6,7 @@
 #include "analysis/findings/findings.h"
 #include "base/numbers.h"
 #include "base/progress.h"
+#include "base/text.h"
 
 bool process_died(const process_row *process) {
     return process->flags & PROCESS_STARTED_CUDA &&
@@ -21,6 +22,11 @@ static void judge_completeness(analysis *a) {
     EACH_ROW(note, &a->p->notes) a->complete &= !note->loses_records;
 }
 
+// "ProfilerStep" stands for each of PyTorch's "ProfilerStep#12".
+static bool is_numbered(const char *name, const char *stem) {
+    return starts_with(name, stem) && name[strlen(stem)] == '#';
+}
+
 // Memory is followed outside the recorded spans too.
 static status choose_memory_window(analysis *a) {
     const profile *p = a->p;
@@ -28,7 +34,7 @@ static status choose_memory_window(analysis *a) {
     uint32_t name = intern_find(&p->strings, a->range, strlen(a->range)), example = 0;
     EACH_ROW(range, &p->ranges) {
         if (range->kind != RANGE_MARK && !example) example = range->name;
-        if (name && range->name == name)
+        if (name ? range->name == name : is_numbered(profile_text(p, range->name), a->range))
             TRY(intervals_add(&a->memory.window, range->start_ns, range->end_ns));
     }
     if (a->memory.window.count) return STATUS_OK;
@@ -69,6 +75,7 @@ status analyse_memory(analysis *a, const profile *p, const char *range) {
     a->wall_ns = intervals_total_ns(&a->window);
     TRY(sites_build(&a->sites, p));
     TRY(paths_build(&a->paths, p));
+    TRY(pools_measure(&a->pools, p, &a->memory.window));
     return memory_measure(&a->memory, p, &a->memory.window);
 }
 
@@ -79,6 +86,8 @@ status analyse(analysis *a, const profile *p, const char *range) {
     TRY(waits_measure(&a->waits, p));
     progress_show("Analysing", 2, STAGES);
     TRY(devices_measure(&a->devices, p, &a->window));
+    TRY(ranks_measure(&a->ranks, p, &a->devices, &a->window));
+    TRY(xla_measure(&a->xla, p, &a->paths, &a->devices, &a->window));
     TRY(costs_measure(&a->costs, &(cost_inputs){p, &a->window, &a->sites, &a->paths, &a->waits}));
     progress_show("Analysing", 3, STAGES);
     TRY(steps_find(&a->steps, p, &a->waits, &a->window));
@@ -92,6 +101,9 @@ void analysis_free(analysis *a) {
     memory_free(&a->memory);
     waits_free(&a->waits);
     devices_free(&a->devices);
+    vec_free(&a->pools);
+    ranks_free(&a->ranks);
+    xla_free(&a->xla);
     costs_free(&a->costs);
     steps_free(&a->steps);
     vec_free(&a->findings);

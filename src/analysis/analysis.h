@@ -5,7 +5,10 @@
 #include "analysis/devices.h"
 #include "analysis/finding.h"
 #include "analysis/memory.h"
+#include "analysis/pools.h"
+#include "analysis/ranks.h"
 #include "analysis/steps.h"
+#include "analysis/xla.h"
 
 typedef struct {
     const profile *p;  // must outlive this
@@ -19,8 +22,11 @@ typedef struct {
     site_table sites;
     path_table paths;
     memory_timeline memory;
+    pool_use_list pools;
     wait_table waits;
     device_use_list devices;
+    rank_table ranks;
+    xla_table xla;
     cost_tables costs;
     step_table steps;
     finding_list findings;
@@ -29,7 +35,7 @@ typedef struct {
 // Call analysis_free afterwards, whatever the result.
 status analyse(analysis *a, const profile *p, const char *range);
 
-// Only as far as `memory`, which is much quicker.
+// Only as far as `pools`, which is much quicker.
 status analyse_memory(analysis *a, const profile *p, const char *range);
 
 void analysis_free(analysis *a);

@@ -74,18 +74,11 @@ static status add_work(cost_tables *costs, const cost_inputs *in, map *names) {
         }
         kernel_cost *kernel = &costs->kernels.at[number - 1];
         kernel->count++;
+        kernel->fill_is_unknown |= !occupancy_is_known(p, work);
         kernel->gpu_ns += gpu_ns;
         kernel->filled_ns += (double)gpu_ns * occupancy_fill(p, work);
     }
     return STATUS_OK;
-}
-
-// How much of the window lies before a moment. `totals_ns` has that for each interval's start, and
-// for the end, so that a long range costs no more than a short one.
-static int64_t window_before_ns(const interval_set *window, const int64_t *totals_ns,
-                                int64_t time_ns) {
-    size_t i = intervals_after(window, time_ns);
-    return totals_ns[i] + (i < window->count ? max64(time_ns - window->at[i].start_ns, 0) : 0);
 }
 
 static status add_ranges(cost_tables *costs, const cost_inputs *in) {
@@ -95,8 +88,8 @@ static status add_ranges(cost_tables *costs, const cost_inputs *in) {
     for (size_t i = 0; i < window->count; i++)
         totals_ns[i + 1] = totals_ns[i] + window->at[i].end_ns - window->at[i].start_ns;
     EACH_ROW(range, &in->p->ranges) {
-        int64_t inside_ns = window_before_ns(window, totals_ns, range->end_ns) -
-                            window_before_ns(window, totals_ns, range->start_ns);
+        int64_t inside_ns = intervals_before_ns(window, totals_ns, range->end_ns) -
+                            intervals_before_ns(window, totals_ns, range->start_ns);
         if (!inside_ns && !intervals_contain(in->window, range->start_ns)) continue;
         place_cost *path =
             &costs->ranges.at[in->paths->of_range.at[ROW_NUMBER(&in->p->ranges, range)]];

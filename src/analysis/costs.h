@@ -14,6 +14,7 @@ typedef struct {
     int64_t count, gpu_ns;
     double filled_ns;
     uint32_t kernel; // one of the rows with this name
+    bool fill_is_unknown;
 } kernel_cost;
 
 typedef struct {

@@ -3,16 +3,18 @@
 
 #include "analysis/occupancy.h"
 #include "base/numbers.h"
-#include "base/text.h"
 
 typedef struct {
-    interval_set comm, compute;
+    interval_set comm;
+    interval span; // with work that takes no time, which the unions leave out
 } kernel_unions;
 
 static status add_work(const profile *p, const work_row *work, const interval_set *window,
                        device_use *use, kernel_unions *unions) {
     int64_t inside_ns = intervals_within_ns(window, work->start_ns, work->end_ns);
     if (!inside_ns && !intervals_contain(window, work->start_ns)) return STATUS_OK;
+    if (!device_was_used(use)) unions->span.start_ns = work->start_ns;
+    unions->span.end_ns = max64(unions->span.end_ns, work->end_ns);
     TRY(intervals_add(&use->busy, work->start_ns, work->end_ns));
     use->copies += work->kind == WORK_COPY;
     use->memsets += work->kind == WORK_MEMSET;
@@ -20,8 +22,8 @@ static status add_work(const profile *p, const work_row *work, const interval_se
     use->kernels++;
     use->kernel_ns += inside_ns;
     use->filled_ns += (double)inside_ns * occupancy_fill(p, work);
-    bool is_comm = starts_with(profile_text(p, p->kernels.at[work->kernel].short_name), "nccl");
-    return intervals_add(is_comm ? &unions->comm : &unions->compute, work->start_ns, work->end_ns);
+    bool is_comm = profile_is_collective(p, work->kernel);
+    return intervals_add(is_comm ? &unions->comm : &use->compute, work->start_ns, work->end_ns);
 }
 
 static status clip(interval_set *set, const interval_set *window) {
@@ -43,11 +45,18 @@ static status clip(interval_set *set, const interval_set *window) {
 static status sum_up(device_use *use, kernel_unions *unions, const interval_set *window) {
     TRY(clip(&use->busy, window));
     TRY(clip(&unions->comm, window));
-    if (use->busy.count) use->span_ns = vec_last(&use->busy).end_ns - use->busy.at[0].start_ns;
+    interval span = unions->span;
+    if (use->busy.count && !intervals_contain(window, span.start_ns))
+        span.start_ns = use->busy.at[0].start_ns;
+    if (use->busy.count && !intervals_contain(window, span.end_ns))
+        span.end_ns = vec_last(&use->busy).end_ns;
+    use->span_ns = max64(span.end_ns - span.start_ns, 0);
     use->busy_ns = intervals_total_ns(&use->busy);
     use->comm_ns = intervals_total_ns(&unions->comm);
-    use->compute_ns = intervals_common_ns(&unions->compute, window);
-    use->comm_hidden_ns = intervals_common_ns(&unions->comm, &unions->compute);
+    use->compute_ns = intervals_common_ns(&use->compute, window);
+    use->comm_hidden_ns = intervals_common_ns(&unions->comm, &use->compute);
+    if (use->comm_ns) return clip(&use->compute, window);
+    vec_free(&use->compute);
     return STATUS_OK;
 }
 
@@ -64,13 +73,15 @@ status devices_measure(device_use_list *uses, const profile *p, const interval_s
     for (size_t i = 0; i < p->devices.count; i++) {
         if (result == STATUS_OK) result = sum_up(&uses->at[i], &unions[i], window);
         vec_free(&unions[i].comm);
-        vec_free(&unions[i].compute);
     }
     free(unions);
     return result;
 }
 
 void devices_free(device_use_list *uses) {
-    for (size_t i = 0; i < uses->count; i++) vec_free(&uses->at[i].busy);
+    for (size_t i = 0; i < uses->count; i++) {
+        vec_free(&uses->at[i].busy);
+        vec_free(&uses->at[i].compute);
+    }
     vec_free(uses);
 }

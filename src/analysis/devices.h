@@ -11,6 +11,7 @@ typedef struct {
     int64_t span_ns, busy_ns, comm_ns, compute_ns, comm_hidden_ns;
     double filled_ns; // kernel time, weighted by the share of the GPU that each kernel fills
     interval_set busy;
+    interval_set compute; // kept only where there is communication
 } device_use;
 
 typedef VEC(device_use) device_use_list; // by device

@@ -42,6 +42,16 @@ int64_t intervals_within_ns(const interval_set *set, int64_t start_ns, int64_t e
     return total_ns;
 }
 
+bool intervals_meet(const interval_set *set, int64_t start_ns, int64_t end_ns) {
+    size_t i = intervals_after(set, start_ns);
+    return i < set->count && set->at[i].start_ns < max64(end_ns, start_ns + 1);
+}
+
+int64_t intervals_before_ns(const interval_set *set, const int64_t *totals_ns, int64_t time_ns) {
+    size_t i = intervals_after(set, time_ns);
+    return totals_ns[i] + (i < set->count ? max64(time_ns - set->at[i].start_ns, 0) : 0);
+}
+
 int64_t intervals_common_ns(const interval_set *a, const interval_set *b) {
     int64_t total_ns = 0;
     for (size_t i = 0, j = 0; i < a->count && j < b->count;) {

@@ -1,6 +1,8 @@
 // Builds the memory timeline from blocks and counters.
 #include "analysis/memory.h"
 
+#include <string.h>
+
 #include "base/numbers.h"
 #include "base/sort.h"
 
@@ -17,10 +19,14 @@ static status add_block_changes(memory_timeline *memory, const profile *p) {
     EACH_ROW(block, &p->blocks) {
         if (block->fate == BLOCK_FAILED) continue;
         uint32_t number = ROW_NUMBER(&p->blocks, block);
-        memory_change rise = {2 * block->start_ns + 1, block->size_bytes, number, block->memory,
-                              false};
-        memory_change fall = {max64(2 * block->end_ns, rise.order), -block->size_bytes, number,
-                              block->memory, block->fate == BLOCK_LIVE_AT_EXIT};
+        memory_change rise = {
+            2 * block->start_ns + 1, block->size_bytes, number, block->memory, false, 0};
+        memory_change fall = {max64(2 * block->end_ns, rise.order),
+                              -block->size_bytes,
+                              number,
+                              block->memory,
+                              block->fate == BLOCK_LIVE_AT_EXIT,
+                              0};
         TRY(vec_push(&memory->changes, rise));
         TRY(vec_push(&memory->changes, fall));
     }
@@ -29,7 +35,8 @@ static status add_block_changes(memory_timeline *memory, const profile *p) {
 
 static status add_resident_change(memory_timeline *memory, int64_t order, int64_t change_bytes) {
     memory->of[MEMORY_HOST].recorded = true;
-    return vec_push(&memory->changes, (memory_change){order, change_bytes, 0, MEMORY_HOST, false});
+    return vec_push(&memory->changes,
+                    (memory_change){order, change_bytes, 0, MEMORY_HOST, false, 0});
 }
 
 // The coarse timeline has the sum over processes, which their own counters take over at its end.
@@ -54,32 +61,72 @@ static status add_resident_changes(memory_timeline *memory, const profile *p, by
         if (!levels->at[i]) continue;
         memory->of[MEMORY_HOST].live_at_exit_bytes += levels->at[i];
         TRY(vec_push(&memory->changes, (memory_change){2 * p->processes.at[i].end_ns + 1,
-                                                       -levels->at[i], 0, MEMORY_HOST, true}));
+                                                       -levels->at[i], 0, MEMORY_HOST, true, 0}));
     }
+    return STATUS_OK;
+}
+
+bool memory_comes_from(const profile *p, const pool_row *pool) {
+    if (!(profile_run(p)->lacks & LACKS_ALLOCATIONS) || pool->memory == MEMORY_UNKNOWN)
+        return false;
+    return pool->layer == LAYER_POOL ||
+           !strcmp(profile_text(p, pool->name), memory_names[pool->memory]);
+}
+
+// What a pool reserves is what it asked the driver for. A tracked resource asks for what it uses.
+static status add_pool_changes(memory_timeline *memory, const profile *p, byte_counts *levels) {
+    levels->count = 0;
+    TRY(vec_resize(levels, p->pools.count));
+    EACH_ROW(level, &p->pool_levels) {
+        const pool_row *pool = &p->pools.at[level->pool];
+        if (!memory_comes_from(p, pool)) continue;
+        bool is_tracked = pool->layer == LAYER_TRACKED;
+        int64_t sizes[] = {is_tracked ? level->peak_bytes : level->reserved_bytes,
+                           is_tracked ? level->used_bytes : level->reserved_bytes};
+        for (size_t i = 0; i < COUNT_OF(sizes); i++) {
+            memory_change change = {2 * level->start_ns + 1,
+                                    sizes[i] - levels->at[level->pool],
+                                    0,
+                                    pool->memory,
+                                    false,
+                                    ROW_NUMBER(&p->pool_levels, level)};
+            levels->at[level->pool] = sizes[i];
+            if (change.change_bytes) TRY(vec_push(&memory->changes, change));
+        }
+    }
+    EACH_ROW(pool, &p->pools) memory->of[pool->memory].recorded |= memory_comes_from(p, pool);
     return STATUS_OK;
 }
 
 // One level of memory as the sweep passes, and its highest point inside the window.
 typedef struct {
     int64_t level_bytes, since_ns;
-    uint32_t last_rise; // the block
+    uint32_t rise_range; // of the last rise
     bool fell_last;
     memory_use use;
 } gauge;
 
 // Counts the level that has held from since_ns until now, if the window saw any of that.
-static void close_level(gauge *g, const profile *p, const interval_set *window, int64_t now_ns) {
+static void close_level(gauge *g, const interval_set *window, int64_t now_ns) {
     // The level between two frees of the same moment never held.
     if (g->level_bytes <= g->use.peak_bytes || (g->fell_last && g->since_ns == now_ns)) return;
     size_t i = intervals_after(window, g->since_ns - 1);
     if (i == window->count || window->at[i].start_ns > max64(g->since_ns, now_ns - 1)) return;
     g->use.peak_bytes = g->level_bytes;
     g->use.peak_ns = max64(g->since_ns, window->at[i].start_ns);
-    g->use.peak_range = p->calls.at[p->blocks.at[g->last_rise].call].range;
+    g->use.peak_range = g->rise_range;
 }
 
-static uint32_t gpu_of(const memory_timeline *memory, const profile *p, uint32_t block) {
-    return memory->gpu_of_device.at[p->blocks.at[block].device];
+static uint32_t gpu_of(const memory_timeline *memory, const profile *p,
+                       const memory_change *change) {
+    const pool_row *pool = &p->pools.at[p->pool_levels.at[change->level].pool];
+    return memory->gpu_of_device
+        .at[change->level ? pool->device : p->blocks.at[change->block].device];
+}
+
+static uint32_t range_of(const profile *p, const memory_change *change) {
+    return change->level ? p->pool_levels.at[change->level].range
+                         : p->calls.at[p->blocks.at[change->block].call].range;
 }
 
 static status find_peaks(memory_timeline *memory, const profile *p, const interval_set *window) {
@@ -89,21 +136,29 @@ static status find_peaks(memory_timeline *memory, const profile *p, const interv
     gauge *gpus = gauges + MEMORY_KIND_COUNT;
     for (size_t i = 0; i < memory->changes.count; i++) {
         const memory_change *change = &memory->changes.at[i];
-        gauge *g = change->memory == MEMORY_DEVICE ? &gpus[gpu_of(memory, p, change->block)]
+        gauge *g = change->memory == MEMORY_DEVICE ? &gpus[gpu_of(memory, p, change)]
                                                    : &gauges[change->memory];
-        close_level(g, p, window, change_time_ns(change));
+        close_level(g, window, change_time_ns(change));
         g->level_bytes += change->change_bytes;
         g->since_ns = change_time_ns(change);
         g->fell_last = change->change_bytes < 0;
-        if (change->change_bytes > 0) g->last_rise = change->block;
+        if (change->change_bytes > 0) g->rise_range = range_of(p, change);
         if (change->is_exit) g->use.live_at_exit_bytes -= change->change_bytes;
+    }
+    // What pools hold at the end is never taken off.
+    for (gauge *g = gauges; g < gpus + p->devices.count; g++) {
+        if (!(profile_run(p)->lacks & LACKS_ALLOCATIONS)) break;
+        close_level(g, window, INT64_MAX);
+        g->use.live_at_exit_bytes += g->level_bytes;
     }
     for (uint32_t gpu = 0; gpu < p->devices.count; gpu++)
         if (gpus[gpu].use.peak_bytes > gpus[memory->fullest_gpu].use.peak_bytes)
             memory->fullest_gpu = gpu;
     gauges[MEMORY_DEVICE] = gpus[memory->fullest_gpu];
     for (memory_kind kind = 0; kind < MEMORY_KIND_COUNT; kind++) {
-        gauges[kind].use.recorded = kind != MEMORY_HOST || memory->of[kind].recorded;
+        gauges[kind].use.recorded =
+            (kind != MEMORY_HOST && !(profile_run(p)->lacks & LACKS_ALLOCATIONS)) ||
+            memory->of[kind].recorded;
         memory->of[kind] = gauges[kind].use;
     }
     free(gauges);
@@ -127,13 +182,13 @@ static status find_pool_peak(memory_timeline *memory, const profile *p, const in
         if (counter->kind != COUNTER_POOL_RESERVED ||
             memory->gpu_of_device.at[counter->device] != memory->fullest_gpu)
             continue;
-        close_level(&pools, p, window, counter->start_ns);
+        close_level(&pools, window, counter->start_ns);
         pools.level_bytes =
             max64(pools.level_bytes, 0) + counter->value_bytes - levels->at[counter->device];
         pools.since_ns = counter->start_ns;
         levels->at[counter->device] = counter->value_bytes;
     }
-    close_level(&pools, p, window, PROFILE_MAX_NS);
+    close_level(&pools, window, PROFILE_MAX_NS);
     memory->pool_reserved_bytes = pools.use.peak_bytes;
     return STATUS_OK;
 }
@@ -151,8 +206,11 @@ static status use_coarse_timeline(memory_timeline *memory, const profile *p) {
              memory->gpu_of_device.at[level->device] != memory->fullest_gpu))
             continue;
         memory_change change = {2 * level->start_ns + 1,
-                                level->value_bytes - shown_bytes[level->memory], 0, level->memory,
-                                false};
+                                level->value_bytes - shown_bytes[level->memory],
+                                0,
+                                level->memory,
+                                false,
+                                0};
         shown_bytes[level->memory] = level->value_bytes;
         while (same < early && memory->changes.at[same].order < change.order) same++;
         if (same < early && memory->changes.at[same].order == change.order &&
@@ -173,7 +231,7 @@ static status use_coarse_timeline(memory_timeline *memory, const profile *p) {
         if (held_bytes[kind] != shown_bytes[kind])
             TRY(vec_push(&memory->changes,
                          (memory_change){2 * folded_ns - 1, held_bytes[kind] - shown_bytes[kind], 0,
-                                         (uint8_t)kind, false}));
+                                         (uint8_t)kind, false, 0}));
     return vec_sort_by_key(&memory->changes);
 }
 
@@ -183,14 +241,14 @@ static status measure(memory_timeline *memory, const profile *p, const interval_
     TRY(profile_find_gpus(p, memory->gpu_of_device.at));
     TRY(add_block_changes(memory, p));
     TRY(add_resident_changes(memory, p, levels));
+    TRY(add_pool_changes(memory, p, levels));
     TRY(vec_sort_by_key(&memory->changes));
     TRY(find_peaks(memory, p, window));
-    place_host_peak(&memory->of[MEMORY_HOST], p);
+    if (profile_run(p)->tool != TOOL_RAFT) place_host_peak(&memory->of[MEMORY_HOST], p);
     size_t kept = 0;
     for (size_t i = 0; i < memory->changes.count; i++) {
         memory_change change = memory->changes.at[i];
-        if (change.memory != MEMORY_DEVICE ||
-            gpu_of(memory, p, change.block) == memory->fullest_gpu)
+        if (change.memory != MEMORY_DEVICE || gpu_of(memory, p, &change) == memory->fullest_gpu)
             memory->changes.at[kept++] = change;
     }
     memory->changes.count = kept;
@@ -223,6 +281,14 @@ static int larger_first(const void *a, const void *b) {
     return by_size ? by_size : compare64(x->key, y->key);
 }
 
+void holders_rank(holder_list *holders) {
+    size_t kept = 0;
+    for (size_t i = 0; i < holders->count; i++)
+        if (holders->at[i].blocks) holders->at[kept++] = holders->at[i];
+    holders->count = kept;
+    vec_sort(holders, larger_first);
+}
+
 status memory_holders(holder_list *holders, const memory_timeline *memory, const profile *p,
                       memory_moment moment, const path_table *paths, const site_table *sites) {
     holders->count = 0;
@@ -238,10 +304,6 @@ status memory_holders(holder_list *holders, const memory_timeline *memory, const
         *holder = (memory_holder){holder->size_bytes + block->size_bytes, holder->blocks + 1, key,
                                   call->stack};
     }
-    size_t kept = 0;
-    for (size_t i = 0; i < holders->count; i++)
-        if (holders->at[i].blocks) holders->at[kept++] = holders->at[i];
-    holders->count = kept;
-    vec_sort(holders, larger_first);
+    holders_rank(holders);
     return STATUS_OK;
 }

@@ -12,6 +12,7 @@ typedef struct {
     uint32_t block; // 0 for the resident set, and for most of the coarse timeline
     uint8_t memory; // memory_kind
     uint8_t is_exit;
+    uint32_t level; // the row of pool_levels that it comes from, or 0
 } memory_change;
 
 typedef struct {
@@ -40,6 +41,9 @@ typedef VEC(memory_holder) holder_list; // the largest first
 status memory_measure(memory_timeline *memory, const profile *p, const interval_set *window);
 void memory_free(memory_timeline *memory);
 
+// Whether a pool stands in for the driver's allocations, which an imported trace may lack.
+bool memory_comes_from(const profile *p, const pool_row *pool);
+
 static inline int64_t change_time_ns(const memory_change *change) {
     return change->order / 2;
 }
@@ -58,6 +62,9 @@ typedef struct {
     uint32_t gpu;
     int64_t time_ns;
 } memory_moment;
+
+// Drops those that hold nothing, and puts the largest first.
+void holders_rank(holder_list *holders);
 
 // Groups them by path, or by site when `paths` is NULL.
 status memory_holders(holder_list *holders, const memory_timeline *memory, const profile *p,

@@ -37,6 +37,11 @@ double occupancy_waves(const device_row *device, const kernel_row *kernel) {
     return blocks / ((double)max64(per_sm, 1) * device->sm_count);
 }
 
+bool occupancy_is_known(const profile *p, const work_row *work) {
+    return p->devices.at[p->streams.at[work->stream].device].sm_count &&
+           p->kernels.at[work->kernel].grid[0];
+}
+
 double occupancy_fill(const profile *p, const work_row *work) {
     if (work->kind != WORK_KERNEL) return 0;
     const device_row *device = &p->devices.at[p->streams.at[work->stream].device];

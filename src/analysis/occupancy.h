@@ -9,3 +9,6 @@ double occupancy_waves(const device_row *device, const kernel_row *kernel);
 
 // The share of the GPU that a kernel fills, up to 1. Copies and memsets fill none.
 double occupancy_fill(const profile *p, const work_row *work);
+
+// Where it is not, as in some imported traces, a kernel is taken to fill the GPU.
+bool occupancy_is_known(const profile *p, const work_row *work);

@@ -21,6 +21,8 @@ typedef struct {
     intern_table places;
 } site_builder;
 
+static const char *const torch_ranges[] = {"aten::", "autograd::", "c10d::", "nccl:", NULL};
+
 static framework framework_of(const profile *p, const frame_row *frame) {
     static const struct {
         const char *part;
@@ -36,6 +38,12 @@ static framework framework_of(const profile *p, const frame_row *frame) {
         {"/thrust/", FRAMEWORK_THRUST},
     };
     const char *paths[] = {profile_text(p, frame->file), profile_text(p, frame->module)};
+    const char *function = profile_text(p, frame->function);
+    if (frame_is_range(p, frame) ? starts_with_any(function, torch_ranges)
+                                 : starts_with(paths[0], "torch/"))
+        return FRAMEWORK_PYTORCH;
+    if (frame_is_range(p, frame))
+        return starts_with(function, "XlaModule:") ? FRAMEWORK_JAX : FRAMEWORK_NONE;
     for (size_t i = 0; i < COUNT_OF(paths); i++) {
         // An environment may itself be called "torch".
         const char *inside = strstr(paths[i], "-packages/");
@@ -44,8 +52,7 @@ static framework framework_of(const profile *p, const frame_row *frame) {
                 (inside || i || !frame->is_python))
                 return marks[m].is;
     }
-    return starts_with(profile_text(p, frame->function), "thrust::") ? FRAMEWORK_THRUST
-                                                                     : FRAMEWORK_NONE;
+    return starts_with(function, "thrust::") ? FRAMEWORK_THRUST : FRAMEWORK_NONE;
 }
 
 static status site_of_frame(site_builder *b, uint32_t frame, uint32_t *site) {
@@ -60,8 +67,9 @@ static status site_of_frame(site_builder *b, uint32_t frame, uint32_t *site) {
 
 // How good a frame is as the site. A program that is itself installed as a package has no frame of
 // the user's, and is named by its innermost Python frame outside the frameworks.
-static int merit_of(const frame_row *frame, frame_facts facts) {
+static int merit_of(const profile *p, const frame_row *frame, frame_facts facts) {
     if (facts.origin == ORIGIN_USER) return 4;
+    if (frame_is_range(p, frame)) return 2;
     if (facts.origin == ORIGIN_UNPLACED) return frame->is_python ? 3 : 2;
     return frame->is_python && facts.framework == FRAMEWORK_NONE;
 }
@@ -73,14 +81,24 @@ static int library_merit(const profile *p, const frame_row *frame) {
     return strstr(profile_text(p, frame->file), "-packages/") ? 3 : 2;
 }
 
+// The user called aten::item, not the aten::_local_scalar_dense inside it.
+static bool is_inner_range(const profile *p, const frame_row *frame, const frame_row *caller) {
+    const char *name = profile_text(p, frame->function);
+    if (!frame_is_range(p, frame) || !frame_is_range(p, caller)) return false;
+    return starts_with(name, "ncclGroup") ||
+           (starts_with(name, "aten::") &&
+            starts_with(profile_text(p, caller->function), "aten::"));
+}
+
 // Finds the site's place in `chain`, which runs outwards. `count` when there is none.
 static size_t choose_site(const site_builder *b, const uint32_t *chain, size_t count, size_t from) {
     size_t best = count;
     int best_merit = 0;
     for (size_t i = from; i < count; i++) {
         const frame_row *frame = &b->p->frames.at[chain[i]];
-        int merit = merit_of(frame, b->frames.at[chain[i]]);
+        int merit = merit_of(b->p, frame, b->frames.at[chain[i]]);
         if (merit <= best_merit) continue;
+        if (i + 1 < count && is_inner_range(b->p, frame, &b->p->frames.at[chain[i + 1]])) continue;
         if (i && origin_is_kernel_wrapper(b->p, frame, &b->p->frames.at[chain[i - 1]])) continue;
         best = i;
         best_merit = merit;
@@ -112,6 +130,10 @@ static status reduce(site_builder *b, uint32_t stack) {
         if (library_merit(p, frame) > library_merit(p, &p->frames.at[out->library]))
             out->library = chain[i];
     }
+    for (size_t i = own;
+         i < count && !out->framework && frame_is_range(p, &p->frames.at[chain[own]]); i++)
+        out->framework = b->frames.at[chain[i]].framework;
+    if (profile_run(p)->tool == TOOL_PYTORCH) out->framework = FRAMEWORK_PYTORCH;
     if (own == count) return STATUS_OK;
     if (!out->framework && p->frames.at[chain[own]].is_python) out->framework = FRAMEWORK_PYTHON;
     size_t caller = choose_site(b, chain, count, own + 1);
@@ -132,6 +154,7 @@ static status reduce_all(site_builder *b) {
     }
     EACH_ROW(call, &p->calls) TRY(reduce(b, call->stack));
     EACH_ROW(sample, &p->samples) TRY(reduce(b, sample->stack));
+    EACH_ROW(block, &p->pool_blocks) TRY(reduce(b, block->stack));
     return STATUS_OK;
 }
 

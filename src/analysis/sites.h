@@ -25,7 +25,7 @@ typedef struct {
 
 // Site 0 is "unknown".
 typedef struct {
-    VEC(stack_site) of_stack; // filled in for the stacks of calls and samples
+    VEC(stack_site) of_stack; // filled in for the stacks of calls, samples and pools' blocks
     VEC(uint32_t) frames;     // by site
 } site_table;
 

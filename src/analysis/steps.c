@@ -31,8 +31,13 @@ typedef struct {
     VEC(int64_t) positions; // by thread: how many calls it has made
 } step_finder;
 
-static uint64_t key_of(const call_row *call) {
-    return hash_mix(map_key(call->stack, call->name), call->thread);
+// An imported trace may have no stacks, and then the kernel tells one launch from another.
+static uint64_t key_of(const step_finder *f, const call_row *call) {
+    uint32_t kernel = 0;
+    if (profile_is_imported(f->p))
+        kernel = f->p->work.at[f->waits->of_call.at[ROW_NUMBER(&f->p->calls, call)].work].kernel;
+    return hash_mix(map_key(call->stack, call->name),
+                    map_key(f->p->kernels.at[kernel].name, call->thread));
 }
 
 // Downloads count only in a program with no kernels, since results are often read every Nth step.
@@ -58,13 +63,13 @@ static status gather_marks(step_finder *f) {
     EACH_ROW(sample, &f->p->samples) f->is_python.at[sample->thread] = true;
     size_t python_jobs = 0;
     EACH_ROW(work, &f->p->work) python_jobs += f->is_python.at[f->p->calls.at[work->call].thread];
-    f->has_python = python_jobs > f->p->work.count / 10;
+    f->has_python = !profile_is_imported(f->p) && python_jobs > f->p->work.count / 10;
     EACH_ROW(call, &f->p->calls) {
         if (!counts(f, call)) continue;
-        uint32_t number = map_get(&f->marks_by_key, key_of(call));
+        uint32_t number = map_get(&f->marks_by_key, key_of(f, call));
         if (!number) {
             TRY(vec_push(&f->marks, (mark){.first_call = ROW_NUMBER(&f->p->calls, call)}));
-            TRY(map_put(&f->marks_by_key, key_of(call), number = (uint32_t)f->marks.count));
+            TRY(map_put(&f->marks_by_key, key_of(f, call), number = (uint32_t)f->marks.count));
         }
         mark *m = &f->marks.at[number - 1];
         // The GPU's time, since a host that runs ahead makes its calls in a burst.
@@ -129,7 +134,7 @@ static int64_t end_of_steps(const step_finder *f, const step_table *steps) {
     uint32_t last_call = vec_last(&steps->starts);
     size_t period = last_call - steps->starts.at[steps->starts.count - 2];
     for (size_t i = last_call; i < p->calls.count && i < vec_last(&steps->starts) + period; i++) {
-        uint32_t number = map_get(&f->marks_by_key, key_of(&p->calls.at[i]));
+        uint32_t number = map_get(&f->marks_by_key, key_of(f, &p->calls.at[i]));
         if (!number || f->marks.at[number - 1].count < MIN_STEPS) continue;
         last_call = (uint32_t)i;
         end_ns = max64(end_ns, p->calls.at[i].end_ns);
@@ -156,9 +161,9 @@ static bool is_main_loop(const step_finder *f, interval steady) {
 
 static status follow_mark(step_finder *f, step_table *steps, const mark *chosen) {
     const profile *p = f->p;
-    uint64_t key = key_of(&p->calls.at[chosen->first_call]);
+    uint64_t key = key_of(f, &p->calls.at[chosen->first_call]);
     EACH_ROW(call, &p->calls) {
-        if (key_of(call) == key && counts(f, call))
+        if (key_of(f, call) == key && counts(f, call))
             TRY(vec_push(&steps->starts, ROW_NUMBER(&p->calls, call)));
     }
     drop_warm_up(steps, p);
@@ -173,8 +178,42 @@ static status follow_mark(step_finder *f, step_table *steps, const mark *chosen)
     return STATUS_OK;
 }
 
+// PyTorch's profiler marks the steps itself. Those of the first thread to do so are taken.
+static status follow_declared_steps(const step_finder *f, step_table *steps) {
+    const profile *p = f->p;
+    uint32_t thread = 0, call = 1;
+    interval steady = {0};
+    EACH_ROW(range, &p->ranges) {
+        if ((thread && range->thread != thread) ||
+            !starts_with(profile_text(p, range->name), "ProfilerStep#") ||
+            !intervals_contain(f->window, range->start_ns))
+            continue;
+        thread = range->thread;
+        uint32_t first = 0;
+        for (; call < p->calls.count && p->calls.at[call].start_ns < range->end_ns; call++) {
+            const call_row *row = &p->calls.at[call];
+            if (row->start_ns < range->start_ns || !f->waits->of_call.at[call].work ||
+                p->threads.at[row->thread].process != p->threads.at[thread].process)
+                continue;
+            if (!first) first = call;
+            steady.end_ns = max64(steady.end_ns, f->waits->of_call.at[call].job_end_ns);
+        }
+        if (!first) continue;
+        if (!steps->starts.count) steady.start_ns = range->start_ns;
+        steady.end_ns = max64(steady.end_ns, range->end_ns);
+        TRY(vec_push(&steps->starts, first));
+    }
+    if (!steps->starts.count) return STATUS_OK;
+    steps->steady = steady;
+    steps->step_ns = intervals_within_ns(f->window, steady.start_ns, steady.end_ns) /
+                     (int64_t)steps->starts.count;
+    return STATUS_OK;
+}
+
 static status find(step_finder *f, step_table *steps) {
     const mark *chosen = NULL;
+    if (profile_is_imported(f->p)) TRY(follow_declared_steps(f, steps));
+    if (steps->starts.count) return STATUS_OK;
     TRY(gather_marks(f));
     TRY(choose_mark(f, &chosen));
     if (chosen) TRY(follow_mark(f, steps, chosen));

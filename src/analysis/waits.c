@@ -166,8 +166,10 @@ static void judge_queue(const tracker *t, const call_row *call, call_timing *tim
 static void follow_call(tracker *t, const call_row *call, call_timing *timing) {
     job_end before = tail_before(t, call->stream);
     const call_timing *record = &t->waits->of_call.at[call->event];
-    job_end event = {record->ready_ns, record->awaited};
+    job_end event = record->work ? (job_end){record->job_end_ns, call->event}
+                                 : (job_end){record->ready_ns, record->awaited};
     if (timing->work) {
+        before = later(before, event);
         if (before.end_ns <= timing->job_start_ns) timing->ready_ns = before.end_ns;
         if (call->kind == CALL_COPY) judge_copy(t, call, timing, before);
         judge_queue(t, call, timing);

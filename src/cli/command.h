@@ -59,5 +59,11 @@ bool rows_option(const arguments *a, int index, size_t *rows);
 // Whether both paths name one existing file, so that writing the one would destroy the other.
 bool is_same_file(const char *a, const char *b);
 
-// Reads a profile, or captures that were never packed. Call profile_free whatever the result.
+bool is_an_operand(const arguments *a, const char *path);
+
+// Reads a profile, captures that were never packed, or another tool's trace; "-" is standard input.
+// Call profile_free whatever the result.
 status open_profile(profile *p, const char *path);
+
+// The same for one or more, which are combined.
+status open_profiles(profile *p, char *const *paths, size_t count);

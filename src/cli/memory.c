@@ -16,8 +16,8 @@ static status write_csv(const analysis *a, const char *path, raft_layout layout,
                         int64_t interval_ns) {
     output_file file = {.stream = stdout};
     if (strcmp(path, "-") != 0) TRY(output_file_open(&file, path));
-    report_memory_csv(file.stream, a, layout, interval_ns);
-    return file.stream == stdout ? STATUS_OK : output_file_close(&file, STATUS_OK);
+    status result = report_memory_csv(file.stream, a, layout, interval_ns);
+    return file.stream == stdout ? result : output_file_close(&file, result);
 }
 
 static int run(const arguments *given) {

@@ -1,10 +1,14 @@
 // The profile's path, from a pattern or from the command.
 #include "cli/output_name.h"
 
+#include <ctype.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/launcher.h"
 #include "base/text.h"
 
 // Expands the field after a %, and moves `at` to its last character.
@@ -41,6 +45,37 @@ status output_name_expand(const char *pattern, char path[PATH_MAX]) {
         used += (size_t)snprintf(path + used, PATH_MAX - used, "%s", field);
         if (used >= PATH_MAX) return FAIL(STATUS_BAD_INPUT, "the output's name is too long");
     }
+    return STATUS_OK;
+}
+
+static bool has_own_field(const char *pattern) {
+    for (const char *at = pattern; (at = strchr(at, '%')) && at[1]; at += 2)
+        if (at[1] == 'p' || at[1] == 'q') return true;
+    return false;
+}
+
+// Of the ranks that are given one name, at most one can find itself there.
+static bool last_number_is(const char *name, int64_t rank) {
+    const char *end = name + strlen(name);
+    while (end > name && !isdigit((unsigned char)end[-1])) end--;
+    const char *start = end;
+    while (start > name && isdigit((unsigned char)start[-1])) start--;
+    return start < end && strtoll(start, NULL, 10) == rank;
+}
+
+status output_name_add_rank(const char *pattern, char path[PATH_MAX]) {
+    int64_t rank = launcher_own_rank();
+    const char *name = file_name_of(path), *dot = strrchr(name, '.');
+    struct stat found;
+    if (rank < 0 || !*name || has_own_field(pattern) || (*pattern && last_number_is(name, rank)) ||
+        (!stat(path, &found) && !S_ISREG(found.st_mode)))
+        return STATUS_OK;
+    if (!dot || dot == name) dot = name + strlen(name);
+    char ranked[PATH_MAX];
+    if (snprintf(ranked, sizeof ranked, "%.*s.rank%" PRId64 "%s", (int)(dot - path), path, rank,
+                 dot) >= PATH_MAX)
+        return FAIL(STATUS_BAD_INPUT, "the output's name is too long");
+    memcpy(path, ranked, strlen(ranked) + 1);
     return STATUS_OK;
 }
 

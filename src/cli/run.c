@@ -144,9 +144,10 @@ static int run(const arguments *a) {
     recording r = {0};
     int64_t max_bytes = CAPTURE_DEFAULT_MAX_BYTES;
     if (!read_window_options(a, &r) || !read_max_size(a, &max_bytes)) return EXIT_USAGE;
-    if (!a->values[OUTPUT])
-        output_name_for(a->operands, r.output);
-    else if (output_name_expand(a->values[OUTPUT], r.output) != STATUS_OK)
+    const char *pattern = a->values[OUTPUT] ? a->values[OUTPUT] : "";
+    if (!*pattern) output_name_for(a->operands, r.output);
+    if ((*pattern && output_name_expand(pattern, r.output) != STATUS_OK) ||
+        output_name_add_rank(pattern, r.output) != STATUS_OK)
         return usage_error(a->command, "%s", status_message());
 
     // Under another nostall, the inner one takes over its own command.
@@ -170,7 +171,8 @@ const command run_command = {
         "through, and the report goes to standard error.\n"
         "Outside the window, only memory and NVTX ranges are followed. Past --max-size,\n"
         "the latest part is kept in full, with the peaks and every live allocation.\n"
-        "In FILE, %p is nostall's process id, %h the host and %q{VAR} a variable.",
+        "In FILE, %p is nostall's process id, %h the host and %q{VAR} a variable.\n"
+        "Inside torchrun, mpirun or srun, each rank writes NAME.rankN.nostall.",
     .options =
         {
             [OUTPUT] = {"output", 'o', "FILE", "the profile to write (PROGRAM.nostall)"},

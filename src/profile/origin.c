@@ -25,6 +25,62 @@ static const char *const library_headers[] = {
     "/include/cutlass/", "/sysdeps/",        "/_deps/",       NULL,
 };
 
+// PyTorch's profiler cuts the folder of packages, or of the standard library, off each path.
+static const char *const cut_paths[] = {
+    "torch/",
+    "torchvision/",
+    "torchaudio/",
+    "torchrec/",
+    "torchtitan/",
+    "functorch/",
+    "triton/",
+    "transformers/",
+    "diffusers/",
+    "accelerate/",
+    "peft/",
+    "trl/",
+    "timm/",
+    "datasets/arrow",
+    "deepspeed/",
+    "megatron/",
+    "lightning/",
+    "pytorch_lightning/",
+    "vllm/",
+    "sglang/",
+    "flash_attn/",
+    "xformers/",
+    "transformer_engine/",
+    "apex/",
+    "einops/",
+    "numpy/",
+    "scipy/",
+    "pandas/",
+    "PIL/",
+    "tqdm/",
+    "ray/",
+    "IPython/",
+    "ipykernel/",
+    "asyncio/",
+    "collections/",
+    "concurrent/",
+    "importlib/",
+    "logging/",
+    "multiprocessing/",
+    "contextlib.py",
+    "copy.py",
+    "enum.py",
+    "functools.py",
+    "inspect.py",
+    "queue.py",
+    "runpy.py",
+    "selectors.py",
+    "threading.py",
+    "typing.py",
+    "warnings.py",
+    "weakref.py",
+    NULL,
+};
+
 static bool is_stub(const char *function) {
     return strstr(function, "__device_stub_") != NULL;
 }
@@ -42,12 +98,15 @@ static frame_origin python_origin(const char *file) {
     if (!strcmp(file, "<string>") || !strcmp(file, "<stdin>") || starts_with(file, "<python-input"))
         return ORIGIN_UNPLACED;
     if (starts_with(file, "<ipython-input")) return ORIGIN_USER;
-    return *file == '<' || contains_any(file, package_folders) ? ORIGIN_LIBRARY : ORIGIN_USER;
+    return *file == '<' || contains_any(file, package_folders) || starts_with_any(file, cut_paths)
+               ? ORIGIN_LIBRARY
+               : ORIGIN_USER;
 }
 
 frame_origin origin_of(const profile *p, const frame_row *frame) {
     const char *function = profile_text(p, frame->function), *file = profile_text(p, frame->file);
     const char *module = profile_text(p, frame->module);
+    if (frame_is_range(p, frame)) return ORIGIN_LIBRARY;
     if (frame->is_python) return python_origin(file);
     if (is_cuda(function, file, module)) return ORIGIN_CUDA;
     if (contains_any(module, package_folders) || starts_with_any(module, system_modules) ||

@@ -1,8 +1,10 @@
 // A profile's lifetime, and the check of its invariants.
 #include "profile/profile.h"
 
+#include "base/hash.h"
 #include "base/numbers.h"
 #include "base/sort.h"
+#include "base/text.h"
 #include "profile/schema.h"
 
 status profile_init(profile *p) {
@@ -24,12 +26,19 @@ size_t profile_event_count(const profile *p) {
     return p->calls.count + p->work.count + p->ranges.count - 3;
 }
 
+bool profile_is_collective(const profile *p, uint32_t kernel) {
+    return starts_with(profile_text(p, p->kernels.at[kernel].short_name), "nccl");
+}
+
 status profile_find_gpus(const profile *p, uint32_t *gpu_of_device) {
     map first = {0};
     status result = STATUS_OK;
     for (uint32_t i = 1; i < p->devices.count && result == STATUS_OK; i++) {
         const device_row *device = &p->devices.at[i];
-        uint64_t key = map_key(device->uuid, device->uuid ? 0 : device->ordinal);
+        const process_row *process = &p->processes.at[device->process];
+        // An ordinal means one GPU only among processes that see the same ones.
+        uint64_t place = hash_mix(map_key(process->host, process->rank), process->file);
+        uint64_t key = device->uuid ? device->uuid : hash_mix(place, device->ordinal);
         if (!map_get(&first, key)) result = map_put(&first, key, i);
         gpu_of_device[i] = map_get(&first, key);
     }

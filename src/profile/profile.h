@@ -16,6 +16,15 @@
 #define PROFILE_MAX_NS (INT64_C(1) << 56)
 #define PROFILE_MAX_BYTES (INT64_C(1) << 62)
 
+typedef enum { TOOL_NOSTALL, TOOL_NSIGHT, TOOL_PYTORCH, TOOL_RAFT, TOOL_COUNT } tool_kind;
+
+// What another tool did not record.
+typedef enum {
+    LACKS_ALLOCATIONS = 1, // the driver's; `pools` may still say how much memory was held
+    LACKS_GPU_WORK = 2,    // and calls: a log of memory alone
+    LACKS_GRAPH_WORK = 4,  // CUDA graphs ran for much of the time, and what they ran is not known
+} run_lack;
+
 typedef struct {
     int64_t duration_ns, start_unix_ns;
     int64_t detail_ns; // calls and GPU work from before this were dropped on purpose
@@ -24,12 +33,29 @@ typedef struct {
     uint32_t exit_status;
     uint8_t ended;     // 0 when the command was still running, or nostall was killed first
     uint8_t has_spans; // 0 when the whole run was recorded
+    uint8_t tool;      // tool_kind
+    uint8_t lacks;     // run_lack
 } run_row;
 
 // A part of the run in which everything was recorded. Elsewhere only memory and ranges were.
 typedef struct {
     int64_t start_ns, end_ns;
 } span_row;
+
+typedef enum {
+    ALIGNED_BY_NOTHING, // the file has no date, so its start was put at the others'
+    ALIGNED_BY_WALL_CLOCK,
+    ALIGNED_BY_COLLECTIVES,
+    ALIGNMENT_COUNT,
+} alignment_kind;
+
+// One of the files that a profile was combined from.
+typedef struct {
+    int64_t skew_ns; // how far its wall clock was found to be ahead; 0 unless by collectives
+    uint32_t name;
+    uint32_t collectives; // that the alignment rests on
+    uint8_t aligned_by;   // alignment_kind
+} file_row;
 
 typedef struct {
     int64_t start_ns, end_ns, dropped_records;
@@ -38,6 +64,7 @@ typedef struct {
     uint32_t driver_version, cupti_version;
     uint32_t host;
     uint32_t rank; // plus 1; 0 outside a job of many ranks
+    uint32_t file; // 0 unless the profile was combined
 } process_row;
 
 // Something that could not be recorded, in words.
@@ -82,13 +109,16 @@ typedef enum { RANGE_PUSHED, RANGE_STARTED, RANGE_MARK, RANGE_KIND_COUNT } range
 typedef struct {
     int64_t start_ns, end_ns;
     uint32_t thread, name, domain, parent;
-    uint8_t kind; // range_kind
+    uint16_t unnamed; // how many more ranges enclose it, which a sampling tool never named
+    uint8_t kind;     // range_kind
 } range_row;
 
 typedef struct {
     int64_t start_ns, end_ns;
     uint32_t thread, name, stack, range, device, stream;
-    uint32_t event;     // for a wait on an event, the call that recorded the event
+    // For a wait on an event, the call that recorded the event. In an imported trace it may be a
+    // call that started work, and a launch has one if its work waited for another stream's.
+    uint32_t event;
     uint32_t cost_ns;   // the recorder's own time just before start_ns
     uint32_t asleep_us; // off the CPU since the thread's previous call
     uint16_t result;    // CUresult
@@ -101,9 +131,10 @@ typedef struct {
     uint32_t name, short_name;
     uint32_t grid[3], block[3];
     uint32_t registers, shared_bytes;
+    uint32_t collective, group; // for NCCL, where known: the operation and who took part
 } kernel_row;
 
-// What the GPU ran: a kernel, a copy or a memset.
+// What the GPU ran: a kernel, a copy or a memset. A collective has a size where that is known.
 typedef struct {
     int64_t start_ns, end_ns, size_bytes;
     uint32_t call, stream, kernel;
@@ -190,6 +221,7 @@ typedef struct {
 
 #define PROFILE_TABLES(X)          \
     X(runs, run_row)               \
+    X(files, file_row)             \
     X(processes, process_row)      \
     X(notes, note_row)             \
     X(threads, thread_row)         \
@@ -241,6 +273,18 @@ static inline const char *profile_text(const profile *p, uint32_t id) {
 static inline const run_row *profile_run(const profile *p) {
     return &vec_last(&p->runs);
 }
+
+static inline bool profile_is_imported(const profile *p) {
+    return profile_run(p)->tool != TOOL_NOSTALL;
+}
+
+// In an imported trace an operator or a range stands in for code, as a frame with only a name.
+static inline bool frame_is_range(const profile *p, const frame_row *frame) {
+    return frame->function && !frame->file && !frame->module && profile_is_imported(p);
+}
+
+// Whether a row of kernels is communication, as opposed to compute.
+bool profile_is_collective(const profile *p, uint32_t kernel);
 
 // The number of the row that was appended last.
 #define LAST_ROW(table) ((uint32_t)(table)->count - 1)

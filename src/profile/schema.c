@@ -23,14 +23,22 @@
 #define ROW run_row
 static const column_schema runs_columns[] = {
     TIME(duration_ns), NUMBER(start_unix_ns), STRING(command), STRING(writer), NUMBER(exit_status),
-    ENUM(ended, 2), TIME(detail_ns), TIME(folded_ns), ENUM(has_spans, 2), {0},
+    ENUM(ended, 2), TIME(detail_ns), TIME(folded_ns), ENUM(has_spans, 2), ENUM(tool, TOOL_COUNT),
+    NUMBER(lacks), {0},
+};
+#undef ROW
+
+#define ROW file_row
+static const column_schema files_columns[] = {
+    STRING(name), ENUM(aligned_by, ALIGNMENT_COUNT), NUMBER(skew_ns), NUMBER(collectives), {0},
 };
 #undef ROW
 
 #define ROW process_row
 static const column_schema processes_columns[] = {
     TIME(start_ns), END(end_ns), BYTES(dropped_records), NUMBER(pid), STRING(name), NUMBER(flags),
-    NUMBER(driver_version), NUMBER(cupti_version), STRING(host), NUMBER(rank), {0},
+    NUMBER(driver_version), NUMBER(cupti_version), STRING(host), NUMBER(rank), REFERS(file, files),
+    {0},
 };
 #undef ROW
 
@@ -76,7 +84,7 @@ static const column_schema stacks_columns[] = {
 #define ROW range_row
 static const column_schema ranges_columns[] = {
     START(start_ns), END(end_ns), REFERS(thread, threads), STRING(name), STRING(domain),
-    EARLIER(parent, ranges), ENUM(kind, RANGE_KIND_COUNT), {0},
+    EARLIER(parent, ranges), ENUM(kind, RANGE_KIND_COUNT), NUMBER(unnamed), {0},
 };
 #undef ROW
 
@@ -93,7 +101,8 @@ static const column_schema calls_columns[] = {
 static const column_schema kernels_columns[] = {
     STRING(name), STRING(short_name), AXIS("grid_x", grid[0]), AXIS("grid_y", grid[1]),
     AXIS("grid_z", grid[2]), AXIS("block_x", block[0]), AXIS("block_y", block[1]),
-    AXIS("block_z", block[2]), NUMBER(registers), NUMBER(shared_bytes), {0},
+    AXIS("block_z", block[2]), NUMBER(registers), NUMBER(shared_bytes), STRING(collective),
+    STRING(group), {0},
 };
 #undef ROW
 

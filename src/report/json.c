@@ -1,8 +1,11 @@
 // Writes `report --json` and `memory --json`.
 #include "report/json.h"
 
+#include <math.h>
+
 #include "base/numbers.h"
 #include "report/phrases.h"
+#include "report/ranks.h"
 
 static void write_frame(json_writer *w, const profile *p, uint32_t number) {
     const frame_row *frame = &p->frames.at[number];
@@ -35,7 +38,9 @@ static void write_path(json_writer *w, const char *key, const analysis *a, uint3
 static void write_run(json_writer *w, const analysis *a) {
     const profile *p = a->p;
     const run_row *run = profile_run(p);
+    static const char *const tools[TOOL_COUNT] = {"nostall", "nsight_systems", "pytorch", "raft"};
     json_integer(w, "schema", JSON_SCHEMA);
+    json_text(w, "source", tools[run->tool]);
     json_bool(w, "complete", a->complete);
     json_integer(w, "dropped_records", a->dropped_records);
     json_text(w, "command", profile_text(p, run->command));
@@ -47,11 +52,16 @@ static void write_run(json_writer *w, const analysis *a) {
     note_cursor at = {0};
     while (report_next_note(a, &at)) json_text(w, NULL, at.text);
     json_close(w, ']');
+    json_files(w, p);
+}
+
+static int64_t if_traced(const analysis *a, int64_t time_ns) {
+    return profile_run(a->p)->lacks & LACKS_GPU_WORK ? -1 : time_ns;
 }
 
 static void write_steps(json_writer *w, const analysis *a) {
     const step_table *steps = &a->steps;
-    json_integer(w, "compile_ns", steps->compile_ns);
+    json_measured(w, "compile_ns", if_traced(a, steps->compile_ns));
     if (!steps->starts.count) {
         json_null(w, "steps");
         return;
@@ -72,8 +82,7 @@ static void write_devices(json_writer *w, const analysis *a) {
         const device_use *use = &a->devices.at[ROW_NUMBER(&p->devices, device)];
         if (!device_was_used(use)) continue;
         json_open(w, NULL, '{');
-        json_integer(w, "process", p->processes.at[device->process].pid);
-        json_integer(w, "device", device->ordinal);
+        json_device_place(w, p, device->process, ROW_NUMBER(&p->devices, device));
         json_text(w, "name", profile_text(p, device->name));
         json_integer(w, "kernels", use->kernels);
         json_integer(w, "copies", use->copies);
@@ -84,6 +93,7 @@ static void write_devices(json_writer *w, const analysis *a) {
         json_integer(w, "comm_ns", use->comm_ns);
         json_integer(w, "compute_ns", use->compute_ns);
         json_integer(w, "comm_hidden_ns", use->comm_hidden_ns);
+        json_device_communication(w, a, ROW_NUMBER(&p->devices, device));
         json_close(w, '}');
     }
     json_close(w, ']');
@@ -97,6 +107,20 @@ static void write_memory_use(json_writer *w, const analysis *a, memory_kind kind
     json_measured(w, "live_at_exit_bytes", use->recorded ? use->live_at_exit_bytes : -1);
     if (kind == MEMORY_DEVICE)
         json_measured(w, "pool_reserved_bytes", a->memory.pool_reserved_bytes);
+}
+
+static void open_pool(json_writer *w, const analysis *a, uint32_t number) {
+    const pool_row *pool = &a->p->pools.at[number];
+    const pool_use *use = &a->pools.at[number];
+    json_open(w, NULL, '{');
+    json_text(w, "name", profile_text(a->p, pool->name));
+    json_text(w, "memory", pool->memory ? memory_names[pool->memory] : NULL);
+    json_device_place(w, a->p, pool->process, pool->device);
+    json_integer(w, "peak_bytes", use->peak_bytes);
+    json_measured(w, "peak_ns", use->peak_bytes ? use->peak_ns : -1);
+    write_path(w, "peak_range", a, a->paths.of_range.at[use->peak_range]);
+    json_measured(w, "peak_reserved_bytes", use->peak_reserved_bytes);
+    json_integer(w, "live_at_exit_bytes", use->last_bytes);
 }
 
 void json_finding(json_writer *w, const analysis *a, const finding *f) {
@@ -149,7 +173,8 @@ static void write_costs(json_writer *w, const analysis *a) {
         json_text(w, "short_name", profile_text(p, p->kernels.at[kernel->kernel].short_name));
         json_integer(w, "count", kernel->count);
         json_integer(w, "gpu_ns", kernel->gpu_ns);
-        json_real(w, "fill", kernel->filled_ns / (double)kernel->gpu_ns);
+        json_real(w, "fill",
+                  kernel->fill_is_unknown ? NAN : kernel->filled_ns / (double)kernel->gpu_ns);
         json_close(w, '}');
     }
     json_close(w, ']');
@@ -193,10 +218,12 @@ void report_json(FILE *out, const analysis *a) {
     json_writer w = {.out = out};
     json_open(&w, NULL, '{');
     write_run(&w, a);
-    json_integer(&w, "replayed_ns", a->replayed_ns);
-    json_integer(&w, "unrecorded_ns", a->unrecorded_ns);
+    json_measured(&w, "replayed_ns", if_traced(a, a->replayed_ns));
+    json_measured(&w, "unrecorded_ns", if_traced(a, a->unrecorded_ns));
     write_steps(&w, a);
     write_devices(&w, a);
+    json_communication(&w, a);
+    json_xla(&w, a);
     json_open(&w, "memory", '{');
     for (size_t i = 0; i < COUNT_OF(reported_memory); i++) {
         json_open(&w, memory_names[reported_memory[i]], '{');
@@ -204,6 +231,12 @@ void report_json(FILE *out, const analysis *a) {
         json_close(&w, '}');
     }
     json_close(&w, '}');
+    json_open(&w, "pools", '[');
+    for (uint32_t pool = 1; pool < a->p->pools.count; pool++) {
+        open_pool(&w, a, pool);
+        json_close(&w, '}');
+    }
+    json_close(&w, ']');
     json_open(&w, "findings", '[');
     for (size_t i = 0; i < a->findings.count; i++) json_finding(&w, a, &a->findings.at[i]);
     json_close(&w, ']');
@@ -212,11 +245,8 @@ void report_json(FILE *out, const analysis *a) {
     json_close(&w, '}');
 }
 
-static status write_holders(json_writer *w, const char *key, const analysis *a,
-                            memory_moment moment, bool by_range) {
-    holder_list holders = {0};
-    status result =
-        memory_holders(&holders, &a->memory, a->p, moment, by_range ? &a->paths : NULL, &a->sites);
+static void write_holder_list(json_writer *w, const char *key, const analysis *a,
+                              holder_list holders, bool by_range) {
     json_open(w, key, '[');
     for (size_t i = 0; i < holders.count; i++) {
         json_open(w, NULL, '{');
@@ -229,6 +259,32 @@ static status write_holders(json_writer *w, const char *key, const analysis *a,
         json_close(w, '}');
     }
     json_close(w, ']');
+}
+
+static status write_holders(json_writer *w, const char *key, const analysis *a,
+                            memory_moment moment, bool by_range) {
+    holder_list holders = {0};
+    status result =
+        memory_holders(&holders, &a->memory, a->p, moment, by_range ? &a->paths : NULL, &a->sites);
+    if (profile_run(a->p)->lacks & LACKS_ALLOCATIONS)
+        json_null(w, key);
+    else
+        write_holder_list(w, key, a, holders, by_range);
+    vec_free(&holders);
+    return result;
+}
+
+// Only for the fullest pool, since each takes a pass over all blocks.
+static status write_pool_holders(json_writer *w, const char *key, const analysis *a, uint32_t pool,
+                                 bool by_range) {
+    holder_list holders = {0};
+    status result = pool ? pool_holders(&holders, a->p, pool, a->pools.at[pool].peak_ns,
+                                        by_range ? &a->paths : NULL, &a->sites)
+                         : STATUS_OK;
+    if (pool)
+        write_holder_list(w, key, a, holders, by_range);
+    else
+        json_null(w, key);
     vec_free(&holders);
     return result;
 }
@@ -250,6 +306,15 @@ status report_memory_json(FILE *out, const analysis *a) {
         json_close(&w, '}');
     }
     json_close(&w, '}');
+    json_open(&w, "pools", '[');
+    uint32_t fullest = pools_fullest(&a->pools, a->p);
+    for (uint32_t pool = 1; pool < a->p->pools.count; pool++) {
+        open_pool(&w, a, pool);
+        TRY(write_pool_holders(&w, "peak_by_range", a, pool == fullest ? pool : 0, true));
+        TRY(write_pool_holders(&w, "peak_by_line", a, pool == fullest ? pool : 0, false));
+        json_close(&w, '}');
+    }
+    json_close(&w, ']');
     json_close(&w, '}');
     return STATUS_OK;
 }

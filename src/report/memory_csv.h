@@ -6,4 +6,4 @@
 
 // Writes a row for each interval in which anything changed. The totals layout has no column for the
 // peak, so there an interval whose peak has passed gets a further row at the peak itself.
-void report_memory_csv(FILE *out, const analysis *a, raft_layout layout, int64_t interval_ns);
+status report_memory_csv(FILE *out, const analysis *a, raft_layout layout, int64_t interval_ns);

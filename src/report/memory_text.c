@@ -5,7 +5,32 @@
 #include "report/phrases.h"
 #include "report/text.h"
 
-void report_memory_table(FILE *out, const analysis *a) {
+static void print_pools(FILE *out, const analysis *a, size_t rows) {
+    const profile *p = a->p;
+    size_t count = 0;
+    EACH_ROW(pool, &p->pools) {
+        const pool_use *use = &a->pools.at[ROW_NUMBER(&p->pools, pool)];
+        if (!count) {
+            report_heading(out, "Pools and tracked resources");
+            fputs("peak in use   reserved         at  name, and range of the peak\n", out);
+        }
+        if (count++ >= rows) continue;
+        path_name range = path_text(&a->paths, p, a->paths.of_range.at[use->peak_range]);
+        terminal_printf(
+            out, "%11s %10s %10s  %s", size_text(use->peak_bytes).text,
+            use->peak_reserved_bytes < 0 ? "-" : size_text(use->peak_reserved_bytes).text,
+            use->peak_bytes ? duration_text(use->peak_ns).text : "-",
+            shortened(profile_text(p, pool->name), 30).text);
+        if (pool->device && p->devices.count > 2)
+            terminal_printf(out, " on %s", rank_text(p, pool->device).text);
+        else if (pool->memory != MEMORY_DEVICE && pool->memory && !memory_comes_from(p, pool))
+            fprintf(out, " (%s)", memory_names[pool->memory]);
+        terminal_printf(out, "%s%s\n", *range.text ? "  " : "", shortened(range.text, 48).text);
+    }
+    report_more_rows(out, count, rows);
+}
+
+void report_memory_table(FILE *out, const analysis *a, size_t rows) {
     bool begun = false;
     for (size_t i = 0; i < COUNT_OF(reported_memory); i++) {
         const memory_use *use = &a->memory.of[reported_memory[i]];
@@ -24,20 +49,13 @@ void report_memory_table(FILE *out, const analysis *a) {
     if (a->memory.pool_reserved_bytes > 0)
         fprintf(out, "   The driver's stream-ordered pools reserved up to %s.\n",
                 size_text(a->memory.pool_reserved_bytes).text);
+    print_pools(out, a, rows);
 }
 
-static status print_holders(FILE *out, const analysis *a, memory_moment moment, bool by_range,
-                            size_t rows) {
+static void print_holder_list(FILE *out, const analysis *a, holder_list holders,
+                              const char *heading, bool by_range, size_t rows) {
     const profile *p = a->p;
-    holder_list holders = {0};
-    status result =
-        memory_holders(&holders, &a->memory, p, moment, by_range ? &a->paths : NULL, &a->sites);
     if (holders.count && (!by_range || holders.count > 1 || holders.at[0].key)) {
-        char heading[128];
-        snprintf(heading, sizeof heading, "%s memory %s, by %s", memory_names[moment.memory],
-                 moment.time_ns == HELD_AT_EXIT ? "live at exit" : "at its peak",
-                 by_range ? "range" : "line");
-        heading[0] = (char)(heading[0] - 'a' + 'A');
         report_heading(out, heading);
         for (size_t i = 0; i < holders.count && i < rows; i++) {
             const memory_holder *holder = &holders.at[i];
@@ -51,6 +69,38 @@ static status print_holders(FILE *out, const analysis *a, memory_moment moment, 
         }
         report_more_rows(out, holders.count, rows);
     }
+}
+
+static status print_holders(FILE *out, const analysis *a, memory_moment moment, bool by_range,
+                            size_t rows) {
+    holder_list holders = {0};
+    status result =
+        memory_holders(&holders, &a->memory, a->p, moment, by_range ? &a->paths : NULL, &a->sites);
+    char heading[128];
+    snprintf(heading, sizeof heading, "%s memory %s, by %s", memory_names[moment.memory],
+             moment.time_ns == HELD_AT_EXIT ? "live at exit" : "at its peak",
+             by_range ? "range" : "line");
+    heading[0] = (char)(heading[0] - 'a' + 'A');
+    print_holder_list(out, a, holders, heading, by_range, rows);
+    vec_free(&holders);
+    return result;
+}
+
+static status print_pool_holders(FILE *out, const analysis *a, uint32_t pool, bool by_range,
+                                 size_t rows) {
+    holder_list holders = {0};
+    status result = pool_holders(&holders, a->p, pool, a->pools.at[pool].peak_ns,
+                                 by_range ? &a->paths : NULL, &a->sites);
+    char heading[256];
+    snprintf(heading, sizeof heading, "The pool %.160s at its peak, by %s",
+             shortened(profile_text(a->p, a->p->pools.at[pool].name), 40).text,
+             by_range ? "range" : "line");
+    print_holder_list(out, a, holders, heading, by_range, rows);
+    int64_t earlier_bytes = a->pools.at[pool].peak_bytes;
+    for (size_t i = 0; i < holders.count; i++) earlier_bytes -= holders.at[i].size_bytes;
+    if (holders.count && !by_range && earlier_bytes > 0 && profile_is_imported(a->p))
+        fprintf(out, "   Another %s was allocated before the trace began.\n",
+                size_text(earlier_bytes).text);
     vec_free(&holders);
     return result;
 }
@@ -73,12 +123,16 @@ static void print_failures(FILE *out, const analysis *a, size_t rows) {
 }
 
 status report_memory_text(FILE *out, const analysis *a, size_t rows) {
-    terminal_printf(out, "%s: %s allocations in %s.\n",
-                    shortened(profile_text(a->p, profile_run(a->p)->command), 60).text,
-                    count_text((int64_t)a->p->blocks.count - 1).text,
-                    duration_text(profile_run(a->p)->duration_ns).text);
+    const run_row *run = profile_run(a->p);
+    if (run->command)
+        terminal_printf(out, "%s: ", shortened(profile_text(a->p, run->command), 60).text);
+    size_t blocks =
+        (run->lacks & LACKS_ALLOCATIONS ? a->p->pool_blocks.count : a->p->blocks.count) - 1;
+    if (blocks || !(run->lacks & LACKS_ALLOCATIONS))
+        fprintf(out, "%s allocations in ", count_text((int64_t)blocks).text);
+    fprintf(out, "%s.\n", duration_text(run->duration_ns).text);
     report_notes(out, a);
-    report_memory_table(out, a);
+    report_memory_table(out, a, rows);
     for (size_t i = 0; i < COUNT_OF(reported_memory); i++) {
         memory_kind kind = reported_memory[i];
         memory_moment moment = {kind, a->memory.fullest_gpu, a->memory.of[kind].peak_ns};
@@ -87,6 +141,9 @@ status report_memory_text(FILE *out, const analysis *a, size_t rows) {
         moment.time_ns = HELD_AT_EXIT;
         TRY(print_holders(out, a, moment, false, rows));
     }
+    uint32_t pool = pools_fullest(&a->pools, a->p);
+    if (pool) TRY(print_pool_holders(out, a, pool, true, rows));
+    if (pool) TRY(print_pool_holders(out, a, pool, false, rows));
     print_failures(out, a, rows);
     return STATUS_OK;
 }

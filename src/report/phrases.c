@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "analysis/occupancy.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "base/utf8.h"
@@ -22,7 +23,11 @@ phrase frame_place(const profile *p, uint32_t frame) {
     const frame_row *row = &p->frames.at[frame];
     phrase out = {"an unknown place"}, function = plain_function(profile_text(p, row->function));
     const char *file = file_name_of(profile_text(p, row->line ? row->file : row->module));
-    if (row->line && (!*function.text || !strcmp(function.text, "<module>")))
+    if (frame_is_range(p, row))
+        out = shortened(profile_text(p, row->function), 90);
+    else if (!frame && profile_is_imported(p))
+        snprintf(out.text, sizeof out.text, "outside every range");
+    else if (row->line && (!*function.text || !strcmp(function.text, "<module>")))
         snprintf(out.text, sizeof out.text, "%.200s:%u", file, row->line);
     else if (row->line)
         snprintf(out.text, sizeof out.text, "%.200s:%u in %.240s", file, row->line, function.text);
@@ -85,6 +90,8 @@ phrase wait_reason(const analysis *a, const wait_cost *wait) {
     else if (work->graph_node)
         snprintf(out.text, sizeof out.text, "a CUDA graph, whose longest kernel is `%.240s`",
                  name.text);
+    else if (!occupancy_is_known(p, work))
+        snprintf(out.text, sizeof out.text, "the GPU, above all `%.240s`", name.text);
     else if (jobs <= 1)
         snprintf(out.text, sizeof out.text, "one kernel, `%.240s`, that fills %s of the GPU",
                  name.text, percent_text(fill).text);
@@ -104,6 +111,12 @@ static bool is_explained(const profile *p, uint32_t process) {
 static bool describe_process(const profile *p, uint32_t number, note_cursor *at) {
     const process_row *process = &p->processes.at[number];
     const char *name = profile_text(p, process->name);
+    if (process->dropped_records && profile_is_imported(p)) {
+        snprintf(at->text, sizeof at->text,
+                 "Incomplete: %s of the trace's events had no usable time, and were left out.",
+                 count_text(process->dropped_records).text);
+        return true;
+    }
     if (process->dropped_records) {
         snprintf(at->text, sizeof at->text,
                  "Incomplete: %s records of %.64s (pid %u) were dropped.",
@@ -153,7 +166,37 @@ static bool describe_spans(const profile *p, note_cursor *at) {
     return run->has_spans;
 }
 
-// The cursor counts the processes, then the notes, then one more for the spans.
+phrase alignment_phrase(const profile *p) {
+    static const char *const ways[ALIGNMENT_COUNT] = {
+        "by their starts alone, for want of a date",
+        "by the wall clock, for want of shared collectives", "by their shared collectives"};
+    int64_t counts[ALIGNMENT_COUNT] = {0}, least_ns = 0, most_ns = 0,
+            files = (int64_t)p->files.count - 1;
+    EACH_ROW(file, &p->files) {
+        counts[file->aligned_by]++;
+        least_ns = min64(least_ns, file->skew_ns);
+        most_ns = max64(most_ns, file->skew_ns);
+    }
+    phrase out;
+    int used = snprintf(out.text, sizeof out.text, "Combined from %s files, aligned",
+                        count_text(files).text);
+    const char *joint = " ";
+    for (size_t way = ALIGNMENT_COUNT; way-- > 0;) {
+        if (!counts[way]) continue;
+        bool is_all = counts[way] == files;
+        used += snprintf(out.text + used, sizeof out.text - (size_t)used, "%s%s%s%s", joint,
+                         is_all ? "" : count_text(counts[way]).text, is_all ? "" : " ", ways[way]);
+        if (way == ALIGNED_BY_COLLECTIVES && most_ns > least_ns)
+            used += snprintf(out.text + used, sizeof out.text - (size_t)used,
+                             " (the clocks were up to %s apart)",
+                             duration_text(most_ns - least_ns).text);
+        joint = "; ";
+    }
+    snprintf(out.text + used, sizeof out.text - (size_t)used, ".");
+    return out;
+}
+
+// The cursor counts the processes, then the notes, then one more each for the spans and the clocks.
 bool report_next_note(const analysis *a, note_cursor *at) {
     const profile *p = a->p;
     size_t spans_at = p->processes.count + p->notes.count - 1;
@@ -163,5 +206,9 @@ bool report_next_note(const analysis *a, note_cursor *at) {
                                         : describe_note(p, number + 1 - p->processes.count, at))
             return true;
     }
-    return at->next == spans_at && describe_spans(p, at);
+    if (at->next == spans_at && describe_spans(p, at)) return true;
+    if (at->next > spans_at + 1 || p->files.count == 1) return false;
+    at->next = spans_at + 1;
+    snprintf(at->text, sizeof at->text, "%s", alignment_phrase(p).text);
+    return true;
 }

@@ -20,6 +20,9 @@ phrase shortened(const char *text, size_t columns);
 // "one kernel, `decode`, that fills 1% of the GPU"
 phrase wait_reason(const analysis *a, const wait_cost *wait);
 
+// How the files of a combined profile were put on one clock.
+phrase alignment_phrase(const profile *p);
+
 // All zeroes is the start.
 typedef struct {
     size_t next;

@@ -73,7 +73,9 @@ static void print_verdict(FILE *out, const analysis *a) {
     if (first && p->devices.at[first].name)
         terminal_printf(out, "%s %s", gpus > 1 ? "" : " on",
                         profile_text(p, p->devices.at[first].name));
-    fputs(p->work.count > 1 ? "." : ". No GPU work.", out);
+    if (gpus > 1 && !p->devices.at[first].name) fputs(" GPU", out);
+    fputs(p->work.count > 1 || profile_run(p)->lacks & LACKS_GPU_WORK ? "." : ". No GPU work.",
+          out);
     if (!steps->starts.count) print_use(out, a, (interval){0, PROFILE_MAX_NS});
     const memory_use *device = &a->memory.of[MEMORY_DEVICE];
     if (device->peak_bytes) {
@@ -86,8 +88,8 @@ static void print_verdict(FILE *out, const analysis *a) {
     int64_t startup_ns = intervals_within_ns(&a->window, 0, steps->steady.start_ns);
     if (startup_ns > a->wall_ns / 100)
         fprintf(out, "Start-up %s, then ", duration_text(startup_ns).text);
-    fprintf(out, "%s steps of %s.", count_text((int64_t)steps->starts.count).text,
-            duration_text(steps->step_ns).text);
+    fprintf(out, "%s step%s of %s.", count_text((int64_t)steps->starts.count).text,
+            steps->starts.count > 1 ? "s" : "", duration_text(steps->step_ns).text);
     print_use(out, a, steps->steady);
     if (steps->compile_ns > a->wall_ns / 20)
         fprintf(out, "\nCompiling and loading GPU code took %s.",
@@ -131,9 +133,16 @@ static void print_library_frame(FILE *out, const profile *p, const frame_row *fr
 // What lies inside and outside the first site.
 static void print_context(FILE *out, const analysis *a, const finding *f) {
     const finding_site *first = f->sites;
-    if (first->site && !a->p->frames.at[a->sites.frames.at[first->site]].line)
+    const frame_row *frame = &a->p->frames.at[a->sites.frames.at[first->site]];
+    if (first->site && !frame->line && !profile_is_imported(a->p))
         fputs("     Build with -g to get the line.\n", out);
-    if (!first->site && first->library)
+    path_name range = path_text(&a->paths, a->p, f->path);
+    if (frame_is_range(a->p, frame) && f->path &&
+        !starts_with(range.text, profile_text(a->p, frame->function)))
+        terminal_printf(out, "     inside %s\n", shortened(range.text, 88).text);
+    if (first->library &&
+        (!first->site ||
+         (!frame_is_range(a->p, frame) && frame_is_range(a->p, &a->p->frames.at[first->library]))))
         terminal_printf(out, "     through %s\n", frame_place(a->p, first->library).text);
     else
         print_library_frame(out, a->p, &a->p->frames.at[first->library]);
@@ -216,7 +225,8 @@ void report_summary(FILE *out, const analysis *a) {
             percent_text((double)llabs(a->replayed_ns - a->wall_ns) / (double)max64(a->wall_ns, 1))
                 .text);
     for (size_t i = 0; i < a->findings.count; i++) print_finding(out, a, &a->findings.at[i], i + 1);
-    if (!a->findings.count && a->p->work.count > 1)
+    if (!a->findings.count && a->p->work.count > 1 && a->p->calls.count > 1 &&
+        !(profile_run(a->p)->lacks & LACKS_GRAPH_WORK))
         fputs("\nNo stall found: no fix that nostall knows would save 2% of the time.\n", out);
     print_waits(out, a);
 }

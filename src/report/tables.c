@@ -5,6 +5,7 @@
 #include "base/terminal.h"
 #include "base/units.h"
 #include "report/phrases.h"
+#include "report/ranks.h"
 #include "report/text.h"
 
 void report_heading(FILE *out, const char *heading) {
@@ -19,25 +20,27 @@ void report_more_rows(FILE *out, size_t count, size_t rows) {
     if (count > rows) fprintf(out, "   and %s more\n", count_text((int64_t)(count - rows)).text);
 }
 
-static void print_devices(FILE *out, const analysis *a) {
+static void print_devices(FILE *out, const analysis *a, size_t rows) {
     const profile *p = a->p;
-    bool begun = false;
+    size_t count = 0;
     EACH_ROW(device, &p->devices) {
         const device_use *use = &a->devices.at[ROW_NUMBER(&p->devices, device)];
         if (!device_was_used(use)) continue;
-        if (!begun) {
+        if (!count) {
             report_heading(out, "Devices");
             fputs("    process  GPU     kernels  kernel time       busy       span\n", out);
         }
-        begun = true;
+        if (count++ >= rows) continue;
         fprintf(out, "%11u %4u %11s %12s %10s %10s", p->processes.at[device->process].pid,
                 device->ordinal, count_text(use->kernels).text, duration_text(use->kernel_ns).text,
                 duration_text(use->busy_ns).text, duration_text(use->span_ns).text);
-        if (use->comm_ns)
-            fprintf(out, "  NCCL %s, %s hidden", duration_text(use->comm_ns).text,
-                    percent_text((double)use->comm_hidden_ns / (double)use->comm_ns).text);
+        const process_row *process = &p->processes.at[device->process];
+        if (process->rank) fprintf(out, "  rank %u", process->rank - 1);
+        if (process->host && process->file)
+            terminal_printf(out, "  on %s", shortened(profile_text(p, process->host), 24).text);
         fputc('\n', out);
     }
+    report_more_rows(out, count, rows);
 }
 
 static void print_kernels(FILE *out, const analysis *a, size_t rows) {
@@ -50,7 +53,9 @@ static void print_kernels(FILE *out, const analysis *a, size_t rows) {
         terminal_printf(
             out, "%11s %10s %10s %11s  %s\n", duration_text(kernel->gpu_ns).text,
             count_text(kernel->count).text, duration_text(kernel->gpu_ns / kernel->count).text,
-            percent_text(kernel->filled_ns / (double)max64(kernel->gpu_ns, 1)).text,
+            kernel->fill_is_unknown
+                ? "-"
+                : percent_text(kernel->filled_ns / (double)max64(kernel->gpu_ns, 1)).text,
             shortened(profile_text(p, p->kernels.at[kernel->kernel].short_name), 53).text);
     }
     report_more_rows(out, a->costs.kernels.count, rows);
@@ -76,7 +81,8 @@ static void print_lines(FILE *out, const analysis *a, size_t rows) {
 
 static void print_ranges(FILE *out, const analysis *a, size_t rows) {
     if (!a->costs.ranges.count) return;
-    report_heading(out, "NVTX ranges");
+    report_heading(
+        out, profile_run(a->p)->tool == TOOL_PYTORCH ? "Ranges and operators" : "NVTX ranges");
     fputs("     launch   GPU time    waiting       wall    count  range\n", out);
     for (size_t i = 0; i < a->costs.ranges.count && i < rows; i++) {
         const place_cost *range = &a->costs.ranges.at[i];
@@ -94,10 +100,12 @@ static void print_ranges(FILE *out, const analysis *a, size_t rows) {
     report_more_rows(out, a->costs.ranges.count, rows);
 }
 
-void report_text(FILE *out, const analysis *a, size_t rows) {
+status report_text(FILE *out, const analysis *a, size_t rows) {
     report_summary(out, a);
-    print_devices(out, a);
-    report_memory_table(out, a);
+    print_devices(out, a, rows);
+    TRY(report_communication(out, a, rows));
+    report_xla(out, a, rows);
+    report_memory_table(out, a, rows);
     print_kernels(out, a, rows);
     print_lines(out, a, rows);
     print_ranges(out, a, rows);
@@ -107,4 +115,5 @@ void report_text(FILE *out, const analysis *a, size_t rows) {
             "and\n"
             "waiting is the host blocked on the GPU.\n",
             out);
+    return STATUS_OK;
 }

@@ -9,10 +9,10 @@
 void report_summary(FILE *out, const analysis *a);
 
 // The summary, then tables of devices, memory, kernels, lines and ranges, each of `rows` at most.
-void report_text(FILE *out, const analysis *a, size_t rows);
+status report_text(FILE *out, const analysis *a, size_t rows);
 
 void report_notes(FILE *out, const analysis *a);
-void report_memory_table(FILE *out, const analysis *a);
+void report_memory_table(FILE *out, const analysis *a, size_t rows);
 status report_memory_text(FILE *out, const analysis *a, size_t rows);
 
 // Ends a table that has more rows than were shown.

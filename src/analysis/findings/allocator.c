@@ -1,5 +1,7 @@
 // allocator: the driver allocates or frees on a hot path. The fix is a pool: frees return at once,
 // and an allocation is free whenever as much was given back before.
+#include <string.h>
+
 #include "analysis/findings/search.h"
 #include "base/numbers.h"
 #include "base/units.h"
@@ -113,7 +115,8 @@ static status cause_of_free(pooler *o, uint32_t number, const block_row *block, 
     if (*found != NO_POOL) return STATUS_OK;
     int64_t waited_ns = o->s->a->waits.of_call.at[number].released_ns - call->start_ns;
     bool mostly_waits = 2 * waited_ns > call->end_ns - call->start_ns;
-    if (block->memory == MEMORY_PINNED)
+    if (block->size_bytes ? block->memory == MEMORY_PINNED
+                          : strstr(profile_text(o->s->p, call->name), "Host") != NULL)
         *found = mostly_waits ? BLOCKING_PINNED_FREE : PINNED_CHURN;
     else if (mostly_waits)
         *found = BLOCKING_FREE;
@@ -147,7 +150,10 @@ static status pool_driver_calls(pooler *o) {
             TRY(cause_of_free(o, number, block, &o->last_free));
             if (search_covers(s, number)) pool_call(o, number, o->last_free);
         } else if (call->kind == CALL_ALLOCATE) {
-            if (block->call)
+            // Where sizes were not traced, each free is taken to serve one allocation.
+            if (profile_run(s->p)->lacks & LACKS_ALLOCATIONS)
+                o->reused = o->allocations < o->frees && search_repeats(s, number);
+            else if (block->call)
                 o->reused = block->fate != BLOCK_FAILED && *cached_bytes >= block->size_bytes;
             if (o->reused) *cached_bytes -= block->size_bytes;
             if (o->reused && search_covers(s, number)) pool_call(o, number, o->last_free);

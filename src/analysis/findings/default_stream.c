@@ -17,7 +17,8 @@ typedef struct {
     search *s;
     VEC(thread_plan) threads;
     int64_t barriers, shared;
-    size_t teams;
+    size_t teams; // on the GPU that has most
+    map teams_by_device;
     bool rotates; // the thread in hand has moved from one stream to another
 } mover;
 
@@ -38,17 +39,31 @@ static bool passes_baton(const search *s, uint32_t number) {
     return !call->wait && (!call->next || s->p->calls.at[call->next].asleep_us);
 }
 
+// An imported trace has no sleeps, and is often too short for several handovers. One is enough
+// there, if the giver then stays silent while the taker makes many calls.
+static bool takes_over(const search *s, uint32_t number) {
+    enum { SILENT_CALLS = 16 };
+    const model_call *calls = s->m->calls.at;
+    uint32_t resumes = calls[calls[number].after].next;
+    for (size_t i = 0; i < SILENT_CALLS && number; i++) number = calls[number].next;
+    return !resumes || !number || number < resumes;
+}
+
 static void form_teams(mover *v) {
     const profile *p = v->s->p;
     for (uint32_t i = 0; i < v->threads.count; i++) v->threads.at[i].team = i;
     EACH_ROW(call, &v->s->m->calls) {
-        if (!call->after || call->after_job || !passes_baton(v->s, call->after)) continue;
+        if (!call->after || call->after_job) continue;
+        bool is_team =
+            profile_is_imported(p) && takes_over(v->s, ROW_NUMBER(&v->s->m->calls, call));
+        if (!is_team && !passes_baton(v->s, call->after)) continue;
         uint32_t thread = p->calls.at[ROW_NUMBER(&v->s->m->calls, call)].thread;
         thread_plan *plan = &v->threads.at[thread];
         uint32_t giver = p->calls.at[call->after].thread;
         plan->handovers = giver == plan->giver ? plan->handovers + 1 : 1;
         plan->giver = giver;
-        if (plan->handovers >= TEAM_HANDOVERS) team_of(v, thread)->team = team_of(v, giver)->team;
+        if (is_team || plan->handovers >= TEAM_HANDOVERS)
+            team_of(v, thread)->team = team_of(v, giver)->team;
     }
 }
 
@@ -138,7 +153,10 @@ static status give_teams_streams(mover *v) {
         if (m->calls.at[i].effect != DOES_JOB || !search_is_hot(s, i)) continue;
         if (!is_on(v, i, STREAM_LEGACY) && !is_on_own_stream(v, i)) continue;
         thread_plan *team = team_of(v, s->p->calls.at[i].thread);
-        v->teams += !team->uses_default;
+        if (team->uses_default) continue;
+        uint32_t teams = map_get(&v->teams_by_device, m->calls.at[i].device) + 1;
+        TRY(map_put(&v->teams_by_device, m->calls.at[i].device, teams));
+        if (teams > v->teams) v->teams = teams;
         team->uses_default = true;
     }
     for (uint32_t i = 1; i < m->calls.count && v->teams > 1; i++) {
@@ -208,6 +226,7 @@ status find_default_stream(search *s) {
     }
     if (result == STATUS_OK) result = give_teams_streams(&v);
     vec_free(&v.threads);
+    map_free(&v.teams_by_device);
     TRY(result);
     finding *f;
     TRY(search_judge_time(s, &f));

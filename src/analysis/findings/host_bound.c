@@ -115,6 +115,8 @@ static place_phrase place_of(const search *s, uint32_t call) {
     place_phrase out;
     if (frame->line)
         SET_TEXT(out.text, "%.150s:%u", file_name_of(profile_text(s->p, frame->file)), frame->line);
+    else if (frame_is_range(s->p, frame))
+        SET_TEXT(out.text, "%.100s", profile_text(s->p, frame->function));
     else
         SET_TEXT(out.text, "%.60s%s%.100s",
                  sites_call_name(&s->a->sites, s->p, &s->p->calls.at[call]), range ? " in " : "",
@@ -123,7 +125,7 @@ static place_phrase place_of(const search *s, uint32_t call) {
 }
 
 static void describe(const pause_finder *pauses, finding *f) {
-    static const char *const loading[] = {"_next_data", NULL};
+    static const char *const loading[] = {"_next_data", "DataLoaderIter.__next__", NULL};
     static const char *const compiling[] = {"compile", NULL};
     static const advice_table loading_advice = {
         "Load ahead in other processes: give the DataLoader more num_workers (for a Trainer, "
@@ -148,6 +150,7 @@ static void describe(const pause_finder *pauses, finding *f) {
     SET_TEXT(f->title, "The GPU idles while the host %s",
              loads                                     ? "loads data"
              : compiles                                ? "compiles"
+             : profile_is_imported(s->p)               ? "does something else"
              : 2 * pauses->asleep_ns > pauses->idle_ns ? "waits for something else"
                                                        : "computes");
     place_phrase before = place_of(s, pauses->before), after = place_of(s, pauses->after);

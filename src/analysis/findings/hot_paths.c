@@ -59,7 +59,7 @@ static void mark_one_offs(search *s) {
               MILLISECOND_NS);
     for (uint32_t i = first; i < last; i++) {
         int64_t waited_ns = a->waits.of_call.at[i].released_ns - s->p->calls.at[i].start_ns;
-        if (!a->steps.starts.count || waited_ns >= long_ns) s->marks.at[i] |= MARK_HOT;
+        if (a->steps.starts.count < HOT_ROUNDS || waited_ns >= long_ns) s->marks.at[i] |= MARK_HOT;
     }
 }
 

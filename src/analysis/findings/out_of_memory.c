@@ -16,18 +16,19 @@ static bool was_survived(const profile *p, const block_row *failed) {
     return false;
 }
 
+static const advice_table advice = {
+    "Free or shrink the largest of these, or work in smaller pieces. `nostall memory` lists "
+    "them all.",
+    [FRAMEWORK_PYTORCH] =
+        "Use a smaller batch, or activation checkpointing. If PyTorch reserves far "
+        "more than it uses, set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
+    [FRAMEWORK_JAX] =
+        "Use a smaller batch, or jax.checkpoint. If the GPU is shared, set "
+        "XLA_PYTHON_CLIENT_PREALLOCATE=false.",
+};
+
 static void describe(const search *s, finding *f, const block_row *failed, int64_t held_bytes,
                      unsigned frameworks) {
-    static const advice_table advice = {
-        "Free or shrink the largest of these, or work in smaller pieces. `nostall memory` lists "
-        "them all.",
-        [FRAMEWORK_PYTORCH] =
-            "Use a smaller batch, or activation checkpointing. If PyTorch reserves far "
-            "more than it uses, set PYTORCH_CUDA_ALLOC_CONF=expandable_segments:True.",
-        [FRAMEWORK_JAX] =
-            "Use a smaller batch, or jax.checkpoint. If the GPU is shared, set "
-            "XLA_PYTHON_CLIENT_PREALLOCATE=false.",
-    };
     int64_t capacity_bytes = s->p->devices.at[failed->device].memory_bytes;
     bool on_device = failed->memory == MEMORY_DEVICE && capacity_bytes;
     bool survived = was_survived(s->p, failed);
@@ -40,6 +41,14 @@ static void describe(const search *s, finding *f, const block_row *failed, int64
              size_text(failed->size_bytes).text, duration_text(failed->start_ns).text,
              size_text(held_bytes).text, on_device ? " of the GPU's " : "",
              on_device ? size_text(capacity_bytes).text : "", times_text(f->count).text);
+    if (!failed->size_bytes) {
+        SET_TEXT(
+            f->detail,
+            "%s was refused at %s; the trace does not say for how much. Allocations failed %s.",
+            sites_call_name(&s->a->sites, s->p, &s->p->calls.at[failed->call]),
+            duration_text(failed->start_ns).text, times_text(f->count).text);
+        on_device = false;
+    }
     if (on_device && failed->size_bytes > capacity_bytes)
         SET_TEXT(f->advice,
                  "That is more than the whole GPU has. Check the size, or work in pieces.");
@@ -56,6 +65,42 @@ static void describe(const search *s, finding *f, const block_row *failed, int64
         search_advise(s, f, advice);
 }
 
+// An imported trace may have only the pool's refusal, and not the driver's behind it.
+static status find_in_pools(search *s) {
+    const profile *p = s->p;
+    const pool_block_row *failed = NULL;
+    bool survived = false;
+    EACH_ROW(block, &p->pool_blocks) {
+        survived |=
+            failed && block->pool == failed->pool && block->size_bytes >= failed->size_bytes;
+        if (block->fate != BLOCK_FAILED || !intervals_contain(&s->a->window, block->start_ns))
+            continue;
+        failed = block;
+        survived = false;
+        s->draft.count++;
+    }
+    if (!failed) return STATUS_OK;
+    pool_level_row held = {0};
+    EACH_ROW(level, &p->pool_levels)
+        if (level->pool == failed->pool && level->start_ns <= failed->start_ns) held = *level;
+    s->draft.path = s->a->paths.of_range.at[failed->range];
+    search_charge(s, failed->stack, 0, 0, failed->size_bytes);
+    finding *f;
+    TRY(search_keep(s, &f));
+    const pool_row *pool = &p->pools.at[failed->pool];
+    f->cause = survived ? "survived" : "fatal";
+    SET_TEXT(f->title, "Out of %s memory%s", memory_names[pool->memory],
+             survived ? ", though the program went on" : "");
+    SET_TEXT(
+        f->detail,
+        "%.80s could not allocate %s at %s, with %s in use and %s reserved. Allocations failed %s.",
+        profile_text(p, pool->name), size_text(failed->size_bytes).text,
+        duration_text(failed->start_ns).text, size_text(held.used_bytes).text,
+        size_text(held.reserved_bytes).text, times_text(f->count).text);
+    search_advise(s, f, advice);
+    return STATUS_OK;
+}
+
 status find_out_of_memory(search *s) {
     const analysis *a = s->a;
     const block_row *failed = NULL;
@@ -67,7 +112,7 @@ status find_out_of_memory(search *s) {
         failed = block;
         s->draft.count++;
     }
-    if (!failed) return STATUS_OK;
+    if (!failed) return find_in_pools(s);
     const call_row *call = &s->p->calls.at[failed->call];
     s->draft.path = a->paths.of_range.at[call->range];
     search_charge(s, call->stack, failed->call, 0, failed->size_bytes);

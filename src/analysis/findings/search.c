@@ -205,7 +205,7 @@ status search_keep(search *s, finding **found) {
 
 status search_judge_time(search *s, finding **found) {
     *found = NULL;
-    if (!s->draft.count) return STATUS_OK;
+    if (!s->draft.count || profile_run(s->p)->lacks & LACKS_GRAPH_WORK) return STATUS_OK;
     int64_t window_ns = s->replay.window_ns, steady_ns = s->replay.steady_ns;
     TRY(replay_run(&s->replay));
     int64_t saving_ns = window_ns - s->replay.window_ns;

@@ -64,7 +64,7 @@ static inline const stack_site *search_site_of(const search *s, uint32_t call) {
 // Whether a call is made by a library's own thread in a Python program. What holds such a thread
 // up shows, with a line to point at, on the Python thread.
 static inline bool search_is_backstage(const search *s, uint32_t call) {
-    return s->p->samples.count > 1 && !search_site_of(s, call)->site;
+    return s->p->samples.count > 1 && !profile_is_imported(s->p) && !search_site_of(s, call)->site;
 }
 
 // The longest work that a call started.
@@ -128,5 +128,6 @@ status find_host_sync(search *s);
 status find_small_batch(search *s);
 status find_launch_bound(search *s);
 status find_host_bound(search *s);
+status find_exposed_comm(search *s);
 status find_leak(search *s);
 status find_out_of_memory(search *s);

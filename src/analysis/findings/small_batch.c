@@ -5,7 +5,6 @@
 #include "analysis/findings/search.h"
 #include "analysis/occupancy.h"
 #include "base/numbers.h"
-#include "base/text.h"
 #include "base/units.h"
 
 #define LONG_NS (30 * MICROSECOND_NS)
@@ -29,7 +28,7 @@ static bool is_small(const search *s, uint32_t number) {
     double blocks = (double)kernel->grid[0] * kernel->grid[1] * kernel->grid[2];
     return work->kernel && !work->graph_node &&
            2 * blocks <= s->p->devices.at[call->device].sm_count &&
-           !starts_with(profile_text(s->p, kernel->short_name), "nccl");
+           !profile_is_collective(s->p, work->kernel);
 }
 
 static uint64_t key_of(const search *s, uint32_t number) {

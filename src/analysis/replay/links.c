@@ -44,6 +44,7 @@ typedef struct {
     VEC(pause_site) sites;
     VEC(thread_pause) pauses;
     VEC(uint32_t) last_calls; // by process
+    VEC(uint32_t) earlier;    // by call: its process's one before; empty for a single process
     uint32_t last_callback;   // the latest call that asked the GPU to call the host
 } linker;
 
@@ -84,13 +85,30 @@ static status find_bystanders(linker *l) {
     return STATUS_OK;
 }
 
+static uint32_t call_before(const linker *l, uint32_t number) {
+    return l->earlier.count ? l->earlier.at[number] : number - 1;
+}
+
+static status chain_processes(linker *l) {
+    if (l->p->processes.count <= 2) return STATUS_OK;
+    TRY(vec_resize(&l->earlier, l->p->calls.count));
+    EACH_ROW(call, &l->p->calls) {
+        uint32_t *last = &l->last_calls.at[process_of(l->p, call)];
+        l->earlier.at[ROW_NUMBER(&l->p->calls, call)] = *last;
+        *last = ROW_NUMBER(&l->p->calls, call);
+    }
+    for (size_t i = 0; i < l->last_calls.count; i++) l->last_calls.at[i] = 0;
+    return STATUS_OK;
+}
+
 // The call of another thread that returned last during a pause.
 static uint32_t last_call_in_pause(const linker *l, uint32_t number, int64_t since_ns) {
     const profile *p = l->p;
     const call_row *call = &p->calls.at[number];
     uint32_t found = 0;
     if (p->threads.count <= 2) return 0;
-    for (uint32_t i = number - 1; i > 0 && number - i <= CALLS_SEARCHED; i--) {
+    for (uint32_t i = call_before(l, number), n = 0; i && n < CALLS_SEARCHED;
+         i = call_before(l, i), n++) {
         const call_row *other = &p->calls.at[i];
         if (other->end_ns <= since_ns || other->end_ns > call->start_ns ||
             other->thread == call->thread || process_of(p, other) != process_of(p, call) ||
@@ -100,6 +118,14 @@ static uint32_t last_call_in_pause(const linker *l, uint32_t number, int64_t sin
         found = i;
     }
     return found;
+}
+
+// Other tools do not record sleep. A thread is taken to have slept through another's calls.
+static int64_t asleep_before_ns(const linker *l, uint32_t number) {
+    const call_row *call = &l->p->calls.at[number];
+    int64_t gap_ns = l->m->calls.at[number].gap_ns;
+    if (!profile_is_imported(l->p)) return call->asleep_us * MICROSECOND_NS;
+    return last_call_in_pause(l, number, call->start_ns - gap_ns) ? gap_ns : 0;
 }
 
 // The job that ended last during a pause, if nothing was queued behind it on its stream.
@@ -125,7 +151,7 @@ static int64_t delay_after(const linker *l, const thread_pause *paused, int caus
 
 static status note_pause(linker *l, uint32_t number) {
     const call_row *call = &l->p->calls.at[number];
-    int64_t gap_ns = l->m->calls.at[number].gap_ns, asleep_ns = call->asleep_us * MICROSECOND_NS;
+    int64_t gap_ns = l->m->calls.at[number].gap_ns, asleep_ns = asleep_before_ns(l, number);
     bool slept = asleep_ns >= PAUSE_NS / 2;
     uint64_t key = hash_mix(map_key(call->stack, call->name), 0) + call->thread;
     if (!map_get(&l->sites_by_key, key)) {
@@ -170,7 +196,7 @@ static void link_pause(linker *l, const thread_pause *paused) {
     model_call *call = &l->m->calls.at[paused->call];
     int cause = paused->causes[BY_GPU] && is_cause(site, BY_GPU) ? BY_GPU : BY_THREAD;
     if (!paused->causes[cause] || !is_cause(site, cause)) return;
-    int64_t asleep_ns = l->p->calls.at[paused->call].asleep_us * MICROSECOND_NS;
+    int64_t asleep_ns = asleep_before_ns(l, paused->call);
     call->after = paused->causes[cause];
     call->after_job = cause == BY_GPU;
     call->after_ns = delay_after(l, paused, cause);
@@ -202,6 +228,7 @@ static status link_all(linker *l) {
     const profile *p = l->p;
     TRY(find_bystanders(l));
     TRY(vec_resize(&l->last_calls, p->processes.count));
+    TRY(chain_processes(l));
     EACH_ROW(call, &p->calls) {
         uint32_t number = ROW_NUMBER(&p->calls, call);
         if (l->m->threads.at[call->thread].first_call == number)
@@ -223,5 +250,6 @@ status model_link_threads(model *m, const profile *p, const wait_table *waits) {
     vec_free(&l.sites);
     vec_free(&l.pauses);
     vec_free(&l.last_calls);
+    vec_free(&l.earlier);
     return result;
 }

@@ -61,11 +61,14 @@ static status submit(simulation *s, uint32_t thread, uint32_t number) {
     if (call->wait == WAIT_EVENT) TRY(gpu_push_wait(g, own, event_of(s, call)));
     if (call->wait == WAIT_DEVICE) TRY(gpu_push_device_wait(g, own, call->device));
     if (call->effect) TRY(gpu_push_barrier(g, call->stream));
-    if (call->effect == DOES_STREAM_WAIT) TRY(gpu_push_wait(g, call->stream, event_of(s, call)));
+    if (call->effect == DOES_STREAM_WAIT || (call->effect == DOES_JOB && call->event))
+        TRY(gpu_push_wait(g, call->stream, event_of(s, call)));
     if (call->effect == DOES_RECORD && s->flags.at[number] & EVENT_IS_AWAITED)
         TRY(map_put(&s->events, number, gpu_tail(g, call->stream).count + 1));
     if (call->effect != DOES_JOB) return STATUS_OK;
     TRY(gpu_push_job(g, number));
+    if (s->flags.at[number] & EVENT_IS_AWAITED)
+        TRY(map_put(&s->events, number, gpu_tail(g, call->stream).count + 1));
     if (call->wait == WAIT_OWN_WORK) return gpu_push_wait(g, own, gpu_tail(g, call->stream));
     return gpu_push_room_wait(g, own, call->stream);
 }

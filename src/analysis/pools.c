@@ -1,0 +1,69 @@
+// One sweep over the pools' levels.
+#include "analysis/pools.h"
+
+#include "base/numbers.h"
+
+// Counts a level that held from its start until `end_ns`, if the window saw any of that.
+static void close_level(pool_use *use, const pool_level_row *level, int64_t end_ns,
+                        const interval_set *window) {
+    size_t i = intervals_after(window, level->start_ns - 1);
+    if (i == window->count || window->at[i].start_ns > max64(level->start_ns, end_ns - 1)) return;
+    bool began_inside = window->at[i].start_ns <= level->start_ns;
+    int64_t used_bytes =
+        began_inside ? max64(level->peak_bytes, level->used_bytes) : level->used_bytes;
+    use->peak_reserved_bytes = max64(use->peak_reserved_bytes, level->reserved_bytes);
+    if (used_bytes <= use->peak_bytes) return;
+    use->peak_bytes = used_bytes;
+    use->peak_ns = max64(level->start_ns, window->at[i].start_ns);
+    use->peak_range = level->range;
+}
+
+status pools_measure(pool_use_list *uses, const profile *p, const interval_set *window) {
+    TRY(vec_resize(uses, p->pools.count));
+    uint32_t *latest = calloc(p->pools.count, sizeof *latest);
+    if (!latest) return FAIL_NO_MEMORY();
+    EACH_ROW(level, &p->pool_levels) {
+        close_level(&uses->at[level->pool], &p->pool_levels.at[latest[level->pool]],
+                    level->start_ns, window);
+        latest[level->pool] = ROW_NUMBER(&p->pool_levels, level);
+    }
+    for (size_t i = 1; i < p->pools.count; i++) {
+        close_level(&uses->at[i], &p->pool_levels.at[latest[i]], INT64_MAX, window);
+        uses->at[i].last_bytes = p->pool_levels.at[latest[i]].used_bytes;
+        if (p->pools.at[i].layer != LAYER_POOL) uses->at[i].peak_reserved_bytes = -1;
+    }
+    free(latest);
+    return STATUS_OK;
+}
+
+uint32_t pools_fullest(const pool_use_list *uses, const profile *p) {
+    uint32_t fullest = 0;
+    EACH_ROW(block, &p->pool_blocks) {
+        // The GPU's memory is what runs out.
+        int by_kind = (p->pools.at[block->pool].memory == MEMORY_DEVICE) -
+                      (p->pools.at[fullest].memory == MEMORY_DEVICE);
+        if (!fullest || by_kind > 0 ||
+            (!by_kind && uses->at[block->pool].peak_bytes > uses->at[fullest].peak_bytes))
+            fullest = block->pool;
+    }
+    return fullest;
+}
+
+status pool_holders(holder_list *holders, const profile *p, uint32_t pool, int64_t time_ns,
+                    const path_table *paths, const site_table *sites) {
+    holders->count = 0;
+    TRY(vec_resize(holders, paths ? paths->paths.count : sites->frames.count));
+    EACH_ROW(block, &p->pool_blocks) {
+        if (block->start_ns > time_ns) break;
+        if (block->pool != pool || block->fate == BLOCK_FAILED ||
+            (block->end_ns <= time_ns && block->start_ns < time_ns))
+            continue;
+        uint32_t key =
+            paths ? paths->of_range.at[block->range] : sites->of_stack.at[block->stack].site;
+        memory_holder *holder = &holders->at[key];
+        *holder = (memory_holder){holder->size_bytes + block->size_bytes, holder->blocks + 1, key,
+                                  block->stack};
+    }
+    holders_rank(holders);
+    return STATUS_OK;
+}

@@ -1,0 +1,28 @@
+// What an importer is given, and the list of them.
+#pragma once
+
+#include "import/stream.h"
+#include "profile/merge.h"
+
+typedef struct {
+    part_list *parts;
+    stream *bytes;    // with the start of the file in its window
+    const char *name; // for people
+    const char *path; // of a plain file with the same bytes; never NULL for those that ask for one
+    unsigned depth;   // of compression and archives around it
+    bool *is_named;   // set when the message of a failure names the file already
+} import_source;
+
+// A failure's message follows "cannot read NAME: ", and gives the cause and the remedy.
+typedef status importer(const import_source *source);
+
+importer import_pytorch, import_raft, import_nsight_sqlite, import_nsight_report, import_zip;
+
+// Picks the importer. For the members of a container.
+importer import_any;
+
+// The same for a file.
+status import_path(const import_source *outer, const char *path, const char *name);
+
+// Whether text has a line that could be the header of RAFT's CSV.
+bool raft_has_header(const char *text, size_t size);

@@ -1,0 +1,47 @@
+// Lines, cells and numbers of a CSV, as RAFT writes them and as spreadsheets save them.
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "base/vec.h"
+
+// Without its quotes, or the spaces around it.
+typedef struct {
+    const char *at;
+    size_t size;
+    bool has_doubled_quotes;
+} cell;
+
+typedef VEC(cell) cell_list;
+typedef VEC(char) cell_text;
+
+// The size of the line that `text` begins with. It ends at CR or LF.
+size_t line_size(const char *text, size_t size);
+
+// Splits a line by RFC 4180. `is_regular` is false if its quotes break those rules; such a cell is
+// then taken as it stands, up to the next separator.
+status cells_split(cell_list *cells, const char *line, size_t size, char separator,
+                   bool *is_regular);
+
+// RAFT does not escape quotes. This takes all that is not one of the `before` first or `after` last
+// cells as one. `fits` is false if there are too few.
+status cells_split_around(cell_list *cells, const char *line, size_t size, char separator,
+                          size_t before, size_t after, bool *fits);
+
+// In lower case, with _ between words: "Host Current" is "host_current". Cut to fit.
+void cell_name(cell c, char *name, size_t room);
+
+// As UTF-8; text that is not is taken as Windows-1252. The ' that guards a formula is dropped.
+status cell_decode(cell c, cell_text *text);
+
+// What a file has shown of how it writes numbers. All zeroes at first.
+typedef struct {
+    char grouping, decimal; // the marks seen as such, or 0
+    bool is_rounded;        // "1.23E+11"
+} number_style;
+
+typedef enum { NUMBER_READ, NUMBER_INVALID, NUMBER_AMBIGUOUS } number_outcome;
+
+// Reads "1234567", "1,234,567", "1.234.567,00", "1 234 567" or "1.2E+06", times 10^shift.
+number_outcome cell_number(cell c, int shift, number_style *style, int64_t *value);

@@ -1,0 +1,304 @@
+// Reads RAFT's memory CSV in either layout. Columns go by name, so their order does not matter and
+// unknown ones are passed over.
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "base/text.h"
+#include "import/importer.h"
+#include "import/raft/cells.h"
+#include "import/raft/log.h"
+
+#define LINE_MAX_BYTES MIB
+
+enum { NAME_BYTES = 128, MAX_COLUMNS = 4096, MAX_LINES_IN_ROW = 32, MICROSECOND_DIGITS = 3 };
+
+typedef enum {
+    HOLDS_NOTHING,
+    HOLDS_TIME,
+    HOLDS_DEPTH,
+    HOLDS_RANGE,
+    HOLDS_CURRENT,
+    HOLDS_PEAK,
+    HOLDS_ALLOCATED
+} column_role;
+
+// The last four follow the name of a source.
+static const struct {
+    const char *name;
+    column_role role;
+} roles[] = {
+    {"timestamp_us", HOLDS_TIME}, {"nvtx_depth", HOLDS_DEPTH}, {"nvtx_range", HOLDS_RANGE},
+    {"_current", HOLDS_CURRENT},  {"_peak", HOLDS_PEAK},       {"_total_alloc", HOLDS_ALLOCATED},
+    {"_total", HOLDS_ALLOCATED},
+};
+
+typedef struct {
+    char name[NAME_BYTES];
+    column_role role;
+    uint32_t source;
+} column;
+
+typedef struct {
+    raft_log log;
+    stream *bytes;
+    int64_t line; // the number of the one that the window begins with
+    char separator;
+    VEC(column) columns;
+    size_t time_column, range_column; // the second is the count if there is none
+    size_t needed_columns;            // a spreadsheet may drop the empty cells after these
+    bool after_header;                // a second one
+    cell_list cells;
+    cell_text text;
+    number_style style;
+} csv_reader;
+
+static column_role role_of(const char *name, size_t *source_size) {
+    for (size_t i = 0; i < COUNT_OF(roles); i++) {
+        if (*roles[i].name == '_' ? !ends_with(name, roles[i].name)
+                                  : strcmp(name, roles[i].name) != 0)
+            continue;
+        *source_size = strlen(name) - strlen(roles[i].name);
+        return roles[i].role;
+    }
+    return HOLDS_NOTHING;
+}
+
+// The separator with which a line is a header, or 0.
+static char header_separator(cell_list *cells, const char *line, size_t size) {
+    for (const char *separator = ",;\t|"; *separator; separator++) {
+        bool is_regular, has_time = false, has_source = false;
+        if (cells_split(cells, line, size, *separator, &is_regular) != STATUS_OK) return 0;
+        for (size_t i = 0, source_size; i < cells->count; i++) {
+            char name[NAME_BYTES];
+            cell_name(cells->at[i], name, sizeof name);
+            column_role role = role_of(name, &source_size);
+            has_time |= role == HOLDS_TIME;
+            has_source |= role == HOLDS_CURRENT;
+        }
+        if (has_time && has_source) return *separator;
+    }
+    return 0;
+}
+
+bool raft_has_header(const char *text, size_t size) {
+    cell_list cells = {0};
+    bool found = false;
+    for (size_t at = 0, line; at < size && !found; at += line + 1) {
+        line = line_size(text + at, size - at);
+        found = header_separator(&cells, text + at, line);
+    }
+    vec_free(&cells);
+    return found;
+}
+
+// Brings the line that begins `from` bytes into the window wholly into it, with its ending.
+static status find_line_end(csv_reader *r, size_t from, size_t *end) {
+    stream *bytes = r->bytes;
+    for (;;) {
+        *end = from + line_size(bytes->at + from, stream_size(bytes) - from);
+        if (*end > LINE_MAX_BYTES)
+            return FAIL(STATUS_BAD_INPUT,
+                        "line %" PRId64
+                        " is over the limit of 1 MiB; check that the file is RAFT's CSV",
+                        r->line);
+        if (*end + 2 < stream_size(bytes) || bytes->ended) return STATUS_OK;
+        TRY(stream_more(bytes));
+    }
+}
+
+static size_t past_ending(const csv_reader *r, size_t end) {
+    return end + (end < stream_size(r->bytes)) + starts_with(r->bytes->at + end, "\r\n");
+}
+
+static status find_source(csv_reader *r, column *c, size_t size) {
+    raft_log *log = &r->log;
+    uint32_t name;
+    TRY(intern_bytes(&log->p->strings, c->name, size, &name));
+    while (c->source < log->source_count && log->sources[c->source] != name) c->source++;
+    if (c->source < log->source_count) return STATUS_OK;
+    if (c->source == RAFT_MAX_SOURCES)
+        return FAIL(STATUS_BAD_INPUT,
+                    "it has more than %d sources of memory; delete some of the columns",
+                    RAFT_MAX_SOURCES);
+    log->sources[log->source_count++] = name;
+    return STATUS_OK;
+}
+
+static status read_columns(csv_reader *r) {
+    if (r->cells.count > MAX_COLUMNS)
+        return FAIL(STATUS_BAD_INPUT,
+                    "it has more than %d columns; delete those that RAFT did not write",
+                    MAX_COLUMNS);
+    TRY(vec_resize(&r->columns, r->cells.count));
+    r->range_column = r->cells.count;
+    for (size_t i = 0, source_size = 0; i < r->cells.count; i++) {
+        column *c = &r->columns.at[i];
+        cell_name(r->cells.at[i], c->name, sizeof c->name);
+        c->role = role_of(c->name, &source_size);
+        for (size_t other = 0; other < i && c->role; other++)
+            if (!strcmp(r->columns.at[other].name, c->name))
+                return FAIL(STATUS_BAD_INPUT, "it has two columns called %s; delete or rename one",
+                            c->name);
+        if (c->role >= HOLDS_CURRENT) TRY(find_source(r, c, source_size));
+        if (c->role == HOLDS_TIME) r->time_column = i;
+        if (c->role == HOLDS_RANGE) r->range_column = i;
+        if (c->role && c->role != HOLDS_RANGE) r->needed_columns = i + 1;
+        r->log.has_peaks |= c->role == HOLDS_PEAK;
+    }
+    return STATUS_OK;
+}
+
+static status read_header(csv_reader *r) {
+    for (size_t end; stream_size(r->bytes) && !r->separator; r->line++) {
+        TRY(find_line_end(r, 0, &end));
+        r->separator = header_separator(&r->cells, r->bytes->at, end);
+        if (r->separator) TRY(read_columns(r));
+        r->bytes->at += past_ending(r, end);
+    }
+    return r->separator ? STATUS_OK
+                        : FAIL(STATUS_BAD_INPUT, "its header is cut short; copy it again");
+}
+
+static status read_number(csv_reader *r, size_t i, int64_t *value) {
+    cell c = r->cells.at[i];
+    const char *name = r->columns.at[i].name;
+    int shown = (int)min64((int64_t)c.size, 40);
+    number_outcome outcome =
+        cell_number(c, i == r->time_column ? MICROSECOND_DIGITS : 0, &r->style, value);
+    if (outcome == NUMBER_AMBIGUOUS)
+        return FAIL(STATUS_BAD_INPUT,
+                    "by line %" PRId64
+                    " (%s is '%.*s') it has used '%c' both for thousands and for "
+                    "decimals; save it with plain whole numbers",
+                    r->line, name, shown, c.at, r->style.decimal);
+    if (outcome == NUMBER_READ) return STATUS_OK;
+    return FAIL(STATUS_BAD_INPUT,
+                "line %" PRId64
+                " has '%.*s' for %s, which must be a number; correct or delete that line",
+                r->line, shown, c.at, name);
+}
+
+static status add_sample(csv_reader *r) {
+    raft_log *log = &r->log;
+    if (log->sizes.count >= PROFILE_MAX_ROWS)
+        return FAIL(STATUS_BAD_INPUT, "it has more than %u sizes; split it", PROFILE_MAX_ROWS);
+    raft_sample sample = {.depth = NOT_GIVEN, .first_sizes = (uint32_t)log->sizes.count};
+    for (size_t i = 0; i < log->source_count; i++)
+        TRY(vec_push(&log->sizes, (raft_sizes){NOT_GIVEN, NOT_GIVEN, NOT_GIVEN}));
+    TRY(read_number(r, r->time_column, &sample.time_ns));
+    for (size_t i = 0; i < r->cells.count && i < r->columns.count; i++) {
+        const column *c = &r->columns.at[i];
+        if (c->role <= HOLDS_TIME || !r->cells.at[i].size) continue;
+        if (c->role == HOLDS_RANGE) {
+            TRY(cell_decode(r->cells.at[i], &r->text));
+            TRY(intern_bytes(&log->p->strings, r->text.at, r->text.count, &sample.range));
+            continue;
+        }
+        raft_sizes *sizes = &log->sizes.at[sample.first_sizes + c->source];
+        int64_t *values[] = {[HOLDS_DEPTH] = &sample.depth,
+                             [HOLDS_CURRENT] = &sizes->current_bytes,
+                             [HOLDS_PEAK] = &sizes->peak_bytes,
+                             [HOLDS_ALLOCATED] = &sizes->allocated_bytes};
+        int64_t value;
+        TRY(read_number(r, i, &value));
+        // Freeing what was allocated before the monitor began takes RAFT's counts below zero.
+        *values[c->role] = clamp64(value, 0, PROFILE_MAX_BYTES);
+    }
+    if (r->after_header && log->samples.count && sample.time_ns < vec_last(&log->samples).time_ns)
+        return FAIL(STATUS_BAD_INPUT,
+                    "a second log begins at line %" PRId64 "; give each its own file", r->line - 1);
+    r->after_header = false;
+    return vec_push(&log->samples, sample);
+}
+
+static size_t filled_cells(const csv_reader *r, size_t from) {
+    size_t count = 0;
+    for (size_t i = from; i < r->cells.count; i++) count += r->cells.at[i].size > 0;
+    return count;
+}
+
+// Blank rows, titles, comments and the header again.
+static bool is_aside(csv_reader *r, size_t size) {
+    int64_t value;
+    number_style style = {0};
+    if (r->time_column < r->cells.count &&
+        cell_number(r->cells.at[r->time_column], 0, &style, &value) == NUMBER_READ)
+        return false;
+    size_t numbers = 0;
+    for (size_t i = 0; i < r->cells.count; i++) {
+        style = (number_style){0};
+        numbers += cell_number(r->cells.at[i], 0, &style, &value) == NUMBER_READ;
+    }
+    if (numbers && *r->bytes->at != '#') return false;
+    r->after_header |= header_separator(&r->cells, r->bytes->at, size) != 0;
+    return true;
+}
+
+static status split_row(csv_reader *r, size_t size, bool *fits, bool *is_open) {
+    bool is_regular;
+    TRY(cells_split(&r->cells, r->bytes->at, size, r->separator, &is_regular));
+    *is_open = !is_regular;
+    *fits = is_regular && r->cells.count >= r->needed_columns && !filled_cells(r, r->columns.count);
+    if (*fits || r->range_column == r->columns.count ||
+        (is_regular && r->cells.count < r->columns.count))
+        return STATUS_OK;
+    return cells_split_around(&r->cells, r->bytes->at, size, r->separator, r->range_column,
+                              r->columns.count - r->range_column - 1, fits);
+}
+
+static status read_row(csv_reader *r) {
+    size_t end, lines = 1;
+    bool fits, is_regular, is_open = false;
+    TRY(find_line_end(r, 0, &end));
+    TRY(cells_split(&r->cells, r->bytes->at, end, r->separator, &is_regular));
+    size_t cell_count = r->cells.count;
+    if (!is_aside(r, end)) {
+        TRY(split_row(r, end, &fits, &is_open));
+        // A range's name may have line breaks.
+        for (; !fits && is_open && lines < MAX_LINES_IN_ROW &&
+               past_ending(r, end) < stream_size(r->bytes);
+             lines++) {
+            TRY(find_line_end(r, past_ending(r, end), &end));
+            TRY(split_row(r, end, &fits, &is_open));
+        }
+        if (!fits && end == stream_size(r->bytes) && lines == 1)
+            return FAIL(STATUS_BAD_INPUT,
+                        "it is cut short in line %" PRId64 "; copy it again, or delete that line",
+                        r->line);
+        if (!fits && is_open)
+            return FAIL(STATUS_BAD_INPUT,
+                        "line %" PRId64
+                        " has a quote that is never closed; correct or delete that line",
+                        r->line);
+        if (!fits)
+            return FAIL(STATUS_BAD_INPUT,
+                        "line %" PRId64
+                        " has %zu cells where the header has %zu; correct or delete that line",
+                        r->line, cell_count, r->columns.count);
+        TRY(add_sample(r));
+    }
+    r->bytes->at += past_ending(r, end);
+    r->line += (int64_t)lines;
+    return STATUS_OK;
+}
+
+static status read_log(csv_reader *r) {
+    TRY(read_header(r));
+    while (stream_size(r->bytes)) TRY(read_row(r));
+    r->log.is_rounded = r->style.is_rounded;
+    return raft_build_profile(&r->log);
+}
+
+status import_raft(const import_source *source) {
+    profile_part *part;
+    TRY(parts_add(source->parts, source->name, &part));
+    csv_reader r = {.log.p = &part->p, .bytes = source->bytes, .line = 1};
+    status result = read_log(&r);
+    vec_free(&r.log.samples);
+    vec_free(&r.log.sizes);
+    vec_free(&r.columns);
+    vec_free(&r.cells);
+    vec_free(&r.text);
+    return result;
+}

@@ -1,0 +1,73 @@
+// Keeps a list of the open scratch files, for the signal handler.
+#include "import/scratch.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/numbers.h"
+
+static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
+static scratch_file *volatile latest;
+
+static void remove_and_end(int number) {
+    for (const scratch_file *f = latest; f; f = f->earlier) {
+        unlink(f->path);
+        rmdir(f->folder);
+    }
+    signal(number, SIG_DFL);
+    raise(number);
+}
+
+// Signals that are ignored, or that someone else handles, are left as they are.
+static void replace_handlers(void (*from)(int), void (*to)(int)) {
+    for (size_t i = 0; i < COUNT_OF(endings); i++) {
+        struct sigaction old;
+        if (!sigaction(endings[i], NULL, &old) && old.sa_handler == from) signal(endings[i], to);
+    }
+}
+
+static status cannot_write(const char *folder) {
+    return FAIL(STATUS_IO,
+                "cannot write a temporary file in %s: %s; set TMPDIR to a folder with room", folder,
+                strerror(errno));
+}
+
+status scratch_open(scratch_file *f, const char *name) {
+    const char *parent = getenv("TMPDIR");
+    if (!parent || !*parent) parent = "/tmp";
+    *f = (scratch_file){.earlier = latest};
+    char pattern[PATH_MAX];
+    snprintf(pattern, sizeof pattern, "%s/nostall-XXXXXX", parent);
+    if (!mkdtemp(pattern) || !realpath(pattern, f->folder)) return cannot_write(parent);
+    snprintf(f->path, sizeof f->path, "%s/%s", f->folder, name);
+    latest = f;
+    replace_handlers(SIG_DFL, remove_and_end);
+    return STATUS_OK;
+}
+
+void scratch_close(scratch_file *f) {
+    if (latest != f) return;
+    unlink(f->path);
+    rmdir(f->folder);
+    latest = f->earlier;
+    if (!latest) replace_handlers(remove_and_end, SIG_DFL);
+}
+
+status scratch_fill(const scratch_file *f, stream *from, uint32_t *checksum) {
+    FILE *out = fopen(f->path, "wxe");
+    if (!out) return cannot_write(f->folder);
+    status result = checksum ? libz_load() : STATUS_OK;
+    if (checksum) *checksum = 0;
+    while (result == STATUS_OK && (!from->ended || stream_size(from))) {
+        size_t size = stream_size(from);
+        if (size && checksum)
+            *checksum = (uint32_t)libz.crc32(*checksum, (unsigned char *)from->at, (unsigned)size);
+        bool written = !size || fwrite(from->at, 1, size, out) == size;
+        from->at = from->end;
+        result = written ? stream_more(from) : cannot_write(f->folder);
+    }
+    if (fclose(out) && result == STATUS_OK) result = cannot_write(f->folder);
+    return result;
+}

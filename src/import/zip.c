@@ -1,0 +1,183 @@
+// Finds the traces in a zip, such as nsys-jax writes, and imports each from a temporary copy.
+// The layout is that of PKWARE's APPNOTE.TXT, sections 4.3 and 4.5.3.
+#include <errno.h>
+#include <string.h>
+
+#include "base/numbers.h"
+#include "base/sort.h"
+#include "base/text.h"
+#include "import/importer.h"
+#include "import/scratch.h"
+
+enum { END_BYTES = 22, LOCATOR_BYTES = 20, END64_BYTES = 56, ENTRY_BYTES = 46, LOCAL_BYTES = 30 };
+enum { STORED = 0, DEFLATED = 8, ENCRYPTED = 1, ZIP64_FIELD = 1 };
+enum { FIELD_MAX_BYTES = 65535, MAX_MEMBERS = 1 << 22, NAME_BYTES = 512 };
+
+// Only the members of the first kind that the zip has are read: the others are made from them, or
+// are notes on them.
+static const char *const kinds[][3] = {
+    {".nostall"}, {".sqlite"}, {".nsys-rep", ".qdrep"}, {".json", ".json.gz"}, {".csv", ".csv.gz"},
+};
+
+typedef struct {
+    int64_t offset;
+    uint64_t size_bytes, packed_bytes;
+    uint32_t checksum;
+    uint16_t flags, method;
+    char name[NAME_BYTES];
+} member;
+
+typedef struct {
+    FILE *file;
+    VEC(member) members;
+    size_t kind;
+    bool is_spreadsheet;
+    uint8_t bytes[ENTRY_BYTES + 3 * FIELD_MAX_BYTES];
+} archive;
+
+#define DAMAGED() FAIL(STATUS_BAD_INPUT, "the zip is cut short or damaged; copy it again")
+
+static uint64_t number_at(const uint8_t *at, size_t size) {
+    uint64_t value = 0;
+    while (size--) value = value << 8 | at[size];
+    return value;
+}
+
+static bool read_at(archive *z, int64_t offset, size_t size, const char *signature) {
+    return !fseeko(z->file, offset, SEEK_SET) && fread(z->bytes, 1, size, z->file) == size &&
+           !memcmp(z->bytes, signature, strlen(signature));
+}
+
+static status find_directory(archive *z, int64_t *offset, uint64_t *count) {
+    int64_t file_bytes = fseeko(z->file, 0, SEEK_END) ? 0 : ftello(z->file);
+    int64_t tail_bytes = min64(file_bytes, END_BYTES + FIELD_MAX_BYTES),
+            at = tail_bytes - END_BYTES;
+    if (at < 0 || !read_at(z, file_bytes - tail_bytes, (size_t)tail_bytes, "")) return DAMAGED();
+    while (at >= 0 && memcmp(z->bytes + at, "PK\x05\x06", 4) != 0) at--;
+    if (at < 0) return DAMAGED();
+    *count = number_at(z->bytes + at + 10, 2);
+    *offset = (int64_t)number_at(z->bytes + at + 16, 4);
+    if (!read_at(z, file_bytes - tail_bytes + at - LOCATOR_BYTES, LOCATOR_BYTES, "PK\x06\x07"))
+        return STATUS_OK;
+    if (!read_at(z, (int64_t)number_at(z->bytes + 8, 8), END64_BYTES, "PK\x06\x06"))
+        return DAMAGED();
+    *count = number_at(z->bytes + 32, 8);
+    *offset = (int64_t)number_at(z->bytes + 48, 8);
+    return STATUS_OK;
+}
+
+// The sizes that did not fit in 32 bits follow each other in an extra field.
+static void widen(uint64_t *values, size_t count, const uint8_t *at, const uint8_t *end) {
+    while (end - at >= 4 && number_at(at, 2) != ZIP64_FIELD)
+        at += min64(4 + (int64_t)number_at(at + 2, 2), end - at);
+    if (end - at < 4) return;
+    at += 4;
+    for (size_t i = 0; i < count && end - at >= 8; i++) {
+        if (values[i] != UINT32_MAX) continue;
+        values[i] = number_at(at, 8);
+        at += 8;
+    }
+}
+
+static size_t kind_of(const char *name) {
+    if (starts_with(file_name_of(name), ".")) return COUNT_OF(kinds); // macOS's notes on a file
+    for (size_t kind = 0; kind < COUNT_OF(kinds); kind++)
+        for (const char *const *suffix = kinds[kind]; *suffix; suffix++)
+            if (ends_with(name, *suffix)) return kind;
+    return COUNT_OF(kinds);
+}
+
+static status read_entry(archive *z) {
+    const uint8_t *entry = z->bytes;
+    if (fread(z->bytes, 1, ENTRY_BYTES, z->file) != ENTRY_BYTES || memcmp(entry, "PK\1\2", 4) != 0)
+        return DAMAGED();
+    size_t name_bytes = number_at(entry + 28, 2), extra_bytes = number_at(entry + 30, 2);
+    size_t rest_bytes = name_bytes + extra_bytes + number_at(entry + 32, 2);
+    if (fread(z->bytes + ENTRY_BYTES, 1, rest_bytes, z->file) != rest_bytes) return DAMAGED();
+    const uint8_t *extra = entry + ENTRY_BYTES + name_bytes;
+    uint64_t wide[] = {number_at(entry + 24, 4), number_at(entry + 20, 4),
+                       number_at(entry + 42, 4)};
+    widen(wide, COUNT_OF(wide), extra, extra + extra_bytes);
+    member m = {.offset = (int64_t)wide[2],
+                .size_bytes = wide[0],
+                .packed_bytes = wide[1],
+                .checksum = (uint32_t)number_at(entry + 16, 4),
+                .flags = (uint16_t)number_at(entry + 8, 2),
+                .method = (uint16_t)number_at(entry + 10, 2)};
+    size_t kept = name_bytes < NAME_BYTES ? name_bytes : NAME_BYTES - 1;
+    memcpy(m.name, extra - kept, kept);
+    z->is_spreadsheet |= !strcmp(m.name, "xl/workbook.xml") || !strcmp(m.name, "content.xml");
+    size_t kind = kind_of(m.name);
+    if (kind > z->kind || kind == COUNT_OF(kinds)) return STATUS_OK;
+    if (kind < z->kind) z->members.count = 0;
+    z->kind = kind;
+    return vec_push(&z->members, m);
+}
+
+static status extract(archive *z, const member *m, const scratch_file *to) {
+    if (m->flags & ENCRYPTED || (m->method != STORED && m->method != DEFLATED))
+        return FAIL(STATUS_BAD_INPUT, "its %s is %s; unzip it first", m->name,
+                    m->flags & ENCRYPTED ? "encrypted" : "compressed in an unusual way");
+    if (m->packed_bytes > PROFILE_MAX_BYTES || !read_at(z, m->offset, LOCAL_BYTES, "PK\3\4") ||
+        fseeko(z->file, (off_t)(number_at(z->bytes + 26, 2) + number_at(z->bytes + 28, 2)),
+               SEEK_CUR))
+        return DAMAGED();
+    stream packed, inflated = {0}, *bytes = m->method == DEFLATED ? &inflated : &packed;
+    stream_open_file(&packed, z->file, (int64_t)m->packed_bytes);
+    status result = bytes == &packed ? STATUS_OK : stream_open_inflated(&inflated, &packed, false);
+    uint32_t checksum = 0;
+    if (result == STATUS_OK) result = scratch_fill(to, bytes, &checksum);
+    if (result == STATUS_OK &&
+        (checksum != m->checksum || (uint64_t)bytes->pulled_bytes != m->size_bytes))
+        result = DAMAGED();
+    stream_close(&inflated);
+    stream_close(&packed);
+    return result;
+}
+
+static status import_member(const import_source *source, archive *z, const member *m) {
+    char name[PATH_MAX + NAME_BYTES];
+    snprintf(name, sizeof name, "%s:%s", source->name, m->name);
+    scratch_file copy;
+    status result = scratch_open(&copy, "member");
+    if (result == STATUS_OK) result = extract(z, m, &copy);
+    if (result == STATUS_OK) result = import_path(source, copy.path, name);
+    scratch_close(&copy);
+    return result;
+}
+
+static status import_members(const import_source *source, archive *z) {
+    int64_t offset;
+    uint64_t count;
+    TRY(find_directory(z, &offset, &count));
+    if (count > MAX_MEMBERS)
+        return FAIL(STATUS_BAD_INPUT, "the zip has more than %d members; unzip it first",
+                    MAX_MEMBERS);
+    if (fseeko(z->file, offset, SEEK_SET)) return DAMAGED();
+    for (uint64_t i = 0; i < count; i++) TRY(read_entry(z));
+    TRY(vec_sort_by_key(&z->members));
+    if (z->is_spreadsheet) return FAIL(STATUS_BAD_INPUT, "it is a spreadsheet; save it as CSV");
+    if (!z->members.count)
+        return FAIL(STATUS_BAD_INPUT,
+                    "the zip holds no .nsys-rep, .sqlite, .nostall, .json or .csv "
+                    "file; unzip it and name the trace");
+    for (size_t i = 0; i < z->members.count; i++) {
+        const member *m = &z->members.at[i];
+        // Members that overlap would let a small zip be unpacked over and over.
+        if (i && (uint64_t)(m->offset - m[-1].offset) <= m[-1].packed_bytes) return DAMAGED();
+        TRY(import_member(source, z, m));
+    }
+    return STATUS_OK;
+}
+
+status import_zip(const import_source *source) {
+    archive *z = calloc(1, sizeof *z);
+    if (!z) return FAIL_NO_MEMORY();
+    z->kind = COUNT_OF(kinds);
+    z->file = fopen(source->path, "re");
+    status result = z->file ? import_members(source, z) : FAIL(STATUS_IO, "%s", strerror(errno));
+    if (z->file) fclose(z->file);
+    vec_free(&z->members);
+    free(z);
+    return result;
+}
