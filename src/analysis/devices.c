@@ -6,15 +6,19 @@
 
 typedef struct {
     interval_set comm;
-    interval span; // with work that takes no time, which the unions leave out
+    interval instants; // from the first to the last work that takes no time, which unions leave out
+    bool has_instants;
 } kernel_unions;
 
 static status add_work(const profile *p, const work_row *work, const interval_set *window,
                        device_use *use, kernel_unions *unions) {
     int64_t inside_ns = intervals_within_ns(window, work->start_ns, work->end_ns);
     if (!inside_ns && !intervals_contain(window, work->start_ns)) return STATUS_OK;
-    if (!device_was_used(use)) unions->span.start_ns = work->start_ns;
-    unions->span.end_ns = max64(unions->span.end_ns, work->end_ns);
+    if (work->start_ns == work->end_ns) {
+        if (!unions->has_instants) unions->instants.start_ns = work->start_ns;
+        unions->instants.end_ns = work->end_ns;
+        unions->has_instants = true;
+    }
     TRY(intervals_add(&use->busy, work->start_ns, work->end_ns));
     use->copies += work->kind == WORK_COPY;
     use->memsets += work->kind == WORK_MEMSET;
@@ -45,11 +49,11 @@ static status clip(interval_set *set, const interval_set *window) {
 static status sum_up(device_use *use, kernel_unions *unions, const interval_set *window) {
     TRY(clip(&use->busy, window));
     TRY(clip(&unions->comm, window));
-    interval span = unions->span;
-    if (use->busy.count && !intervals_contain(window, span.start_ns))
-        span.start_ns = use->busy.at[0].start_ns;
-    if (use->busy.count && !intervals_contain(window, span.end_ns))
-        span.end_ns = vec_last(&use->busy).end_ns;
+    interval span = unions->has_instants ? unions->instants : (interval){PROFILE_MAX_NS, 0};
+    if (use->busy.count) {
+        span.start_ns = min64(span.start_ns, use->busy.at[0].start_ns);
+        span.end_ns = max64(span.end_ns, vec_last(&use->busy).end_ns);
+    }
     use->span_ns = max64(span.end_ns - span.start_ns, 0);
     use->busy_ns = intervals_total_ns(&use->busy);
     use->comm_ns = intervals_total_ns(&unions->comm);

@@ -57,22 +57,27 @@ enum { COMM_KERNEL = 1 };
 static void check_device(const profile *p, uint32_t device, const ticks *window,
                          const device_use *got) {
     ticks busy = {0}, comm = {0}, compute = {0};
-    int64_t counts[WORK_KIND_COUNT] = {0}, kernel_ns = 0;
+    int64_t counts[WORK_KIND_COUNT] = {0}, kernel_ns = 0, first_ns = TICKS, last_ns = 0;
     EACH_ROW(work, &p->work) {
         if (p->streams.at[work->stream].device != device) continue;
         ticks own = {0};
         mark(&own, work->start_ns, work->end_ns);
         mark(&busy, work->start_ns, work->end_ns);
         counts[work->kind] += count_both(&own, window) || window->at[work->start_ns];
+        // A trace of whole microseconds has work that takes no time, and it is part of the span.
+        if (work->start_ns == work->end_ns && window->at[work->start_ns]) {
+            first_ns = min64(first_ns, work->start_ns);
+            last_ns = max64(last_ns, work->end_ns);
+        }
         if (work->kind != WORK_KERNEL) continue;
         kernel_ns += count_both(&own, window);
         mark(work->kernel == COMM_KERNEL ? &comm : &compute, work->start_ns, work->end_ns);
     }
-    int64_t first_ns = TICKS, last_ns = 0, hidden_ns = 0;
+    int64_t hidden_ns = 0;
     for (int64_t t = 0; t < TICKS; t++) {
         if (!busy.at[t] || !window->at[t]) continue;
         first_ns = min64(first_ns, t);
-        last_ns = t + 1;
+        last_ns = max64(last_ns, t + 1);
         hidden_ns += comm.at[t] && compute.at[t];
     }
     CHECK_EQ(got->kernels, counts[WORK_KERNEL]);

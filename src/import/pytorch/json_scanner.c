@@ -44,8 +44,9 @@ static inline uint64_t zero_bytes(uint64_t word) {
     return (word - EACH_BYTE(1)) & ~word & EACH_BYTE(0x80);
 }
 
-// `at` is the opening quote. A quote closes the string only if what follows could follow one.
-static inline const char *scan_string(json_scanner *s, const char *at, json_span *text) {
+// `at` is the opening quote. A quote closes a value only if what follows could follow one.
+static inline const char *scan_string(json_scanner *s, const char *at, bool is_key,
+                                      json_span *text) {
     *text = (json_span){.at = ++at};
     for (;;) {
         uint64_t word;
@@ -57,7 +58,7 @@ static inline const char *scan_string(json_scanner *s, const char *at, json_span
             continue;
         }
         at += __builtin_ctzll(stops) / 8;
-        if (*at == '"' && is_a(*past_spaces(at + 1), FOLLOWS_STRING)) break;
+        if (*at == '"' && (is_key || is_a(*past_spaces(at + 1), FOLLOWS_STRING))) break;
         if (!*at) return fault_at(s, at, JSON_NUL);
         text->has_escapes |= *at == '\\';
         at += *at == '\\' && at[1] ? 2 : 1;
@@ -73,7 +74,7 @@ static const char *scan_nested(json_scanner *s, const char *at) {
         json_span text;
         while (!is_a(*at, IS_STRUCTURE)) at++;
         if (*at == '"') {
-            at = scan_string(s, at, &text);
+            at = scan_string(s, at, false, &text);
         } else if (*at == '[' || *at == '{') {
             if (depth == JSON_MAX_DEPTH) return fault_at(s, at, JSON_TOO_DEEP);
             closers[depth++] = *at++ == '[' ? ']' : '}';
@@ -86,7 +87,7 @@ static const char *scan_nested(json_scanner *s, const char *at) {
 }
 
 static inline const char *scan_value(json_scanner *s, const char *at, json_span *value) {
-    if (*at == '"') return scan_string(s, at, value);
+    if (*at == '"') return scan_string(s, at, false, value);
     const char *end = at;
     if (*at == '[' || *at == '{') {
         end = scan_nested(s, at);
@@ -101,7 +102,7 @@ static inline const char *scan_value(json_scanner *s, const char *at, json_span 
 
 static inline const char *scan_key(json_scanner *s, const char *at, json_span *key) {
     if (*at != '"') return fault_at(s, at, JSON_MALFORMED);
-    at = scan_string(s, at, key);
+    at = scan_string(s, at, true, key);
     if (!at) return NULL;
     at = past_spaces(at);
     return *at == ':' ? past_spaces(at + 1) : fault_at(s, at, JSON_MALFORMED);

@@ -125,6 +125,21 @@ static status find_source(csv_reader *r, column *c, size_t size) {
     return STATUS_OK;
 }
 
+// RAFT's own come first and in its order, wherever their columns are.
+static status find_sources(csv_reader *r) {
+    static const char *const starts[] = {"host_",   "pinned_",    "managed_",
+                                         "device_", "workspace_", ""};
+    for (size_t turn = 0; turn < COUNT_OF(starts); turn++) {
+        for (column *c = r->columns.at; c < r->columns.at + r->columns.count; c++) {
+            size_t source_size = 0;
+            if (role_of(c->name, &source_size) >= HOLDS_CURRENT &&
+                starts_with(c->name, starts[turn]))
+                TRY(find_source(r, c, source_size));
+        }
+    }
+    return STATUS_OK;
+}
+
 static status read_columns(csv_reader *r) {
     if (r->cells.count > MAX_COLUMNS)
         return FAIL(STATUS_BAD_INPUT,
@@ -140,13 +155,12 @@ static status read_columns(csv_reader *r) {
             if (!strcmp(r->columns.at[other].name, c->name))
                 return FAIL(STATUS_BAD_INPUT, "it has two columns called %s; delete or rename one",
                             c->name);
-        if (c->role >= HOLDS_CURRENT) TRY(find_source(r, c, source_size));
         if (c->role == HOLDS_TIME) r->time_column = i;
         if (c->role == HOLDS_RANGE) r->range_column = i;
         if (c->role && c->role != HOLDS_RANGE) r->needed_columns = i + 1;
         r->log.has_peaks |= c->role == HOLDS_PEAK;
     }
-    return STATUS_OK;
+    return find_sources(r);
 }
 
 static status read_header(csv_reader *r) {

@@ -1,0 +1,73 @@
+"""A torchrun job of two ranks, and JAX's modules, on a real GPU.
+
+With NOSTALL_KEEP set to a folder, the profiles are copied there, to be kept in tests/profiles.
+"""
+
+import json
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+PROGRAM = Path(__file__).with_name("programs") / "two_ranks.py"
+TORCHRUN = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--nproc-per-node=2"]
+STEPS = 20
+
+
+def keep(profile):
+    if "NOSTALL_KEEP" in os.environ:
+        shutil.copy(profile, os.environ["NOSTALL_KEEP"])
+
+
+def check_two_ranks(report, profile, printed):
+    assert printed.count("sum=2") == 2
+    found = report("--range", "steps", profile)
+    assert found["complete"]
+    devices = sorted(found["devices"], key=lambda device: device["rank"])
+    assert [device["rank"] for device in devices] == [0, 1]
+    assert all(device["kernels"] >= 2 * STEPS for device in devices)
+    assert devices[1]["compute_ns"] > devices[0]["compute_ns"]
+    # The ranks meet at every step, so on one clock they are in the range for the same time.
+    (steps,) = (row for row in found["ranges"] if row["range"] == "steps")
+    assert steps["wall_ns"] == pytest.approx(2 * found["wall_ns"], rel=0.1)
+    if "nccl" in printed:
+        assert found["straggler"]["rank"] == 1
+    return found
+
+
+def test_nostall_around_torchrun(nostall, report, need_gpu, tmp_path):
+    need_gpu("torch")
+    done = nostall("run", "-o", tmp_path / "job.nostall", "--", *TORCHRUN, PROGRAM)
+    assert done.returncode == 0, done.stderr
+    check_two_ranks(report, tmp_path / "job.nostall", done.stdout)
+
+
+def test_nostall_inside_torchrun(nostall, report, need_gpu, tmp_path):
+    need_gpu("torch")
+    command = [*TORCHRUN, "--no-python", nostall.path, "run", sys.executable, PROGRAM]
+    done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    profiles = sorted(tmp_path.iterdir())
+    assert [path.name for path in profiles] == [f"two_ranks.rank{n}.nostall" for n in (0, 1)]
+    for profile in profiles:
+        keep(profile)
+    assert nostall("combine", "-o", tmp_path / "job.nostall", *profiles).returncode == 0
+    found = check_two_ranks(report, tmp_path / "job.nostall", done.stdout)
+    way = "collectives" if "nccl" in done.stdout else "wall_clock"
+    assert [file["aligned_by"] for file in found["files"]] == [way, way]
+
+
+def test_each_xla_module_gets_its_time(report, record_on_gpu):
+    profile, printed = record_on_gpu("jax_modules.py", "jax")
+    keep(profile)
+    modules = {module["name"]: module for module in report(profile)["xla_modules"]}
+    timed = json.loads(printed)
+    assert list(timed) == ["jit_short", "jit_long"]
+    for name, mean_ns in timed.items():
+        module = modules[name]
+        assert module["count"] == 21
+        assert module["gpu_ns"] / module["count"] == pytest.approx(mean_ns, rel=0.05)
+        assert module["compile_ns"] > 0

@@ -1,0 +1,55 @@
+"""Fixtures for the tests of importing and combining."""
+
+import importlib.util
+import json
+from pathlib import Path
+
+import pytest
+
+REAL = Path(__file__).resolve().parents[3] / "shared" / "traces"
+
+
+@pytest.fixture(scope="session")
+def traces():
+    """The module that constructs files."""
+    spec = importlib.util.spec_from_file_location("traces", Path(__file__).with_name("traces.py"))
+    module = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@pytest.fixture(scope="session")
+def real():
+    """The folder of real traces, which are not part of the project."""
+    if not (REAL / "expected.json").exists():
+        pytest.skip(f"there are no real traces in {REAL}")
+    return REAL
+
+
+@pytest.fixture(scope="session")
+def memory(nostall):
+    """memory(*arguments) gives the parsed output of `nostall memory --json`."""
+
+    def run(*arguments):
+        done = nostall("memory", "--json", *arguments)
+        assert done.returncode == 0, done.stderr
+        return json.loads(done.stdout)
+
+    return run
+
+
+@pytest.fixture
+def refusal(nostall, tmp_path):
+    """refusal(content) gives the one line, with a cause and a remedy, that a bad file gets."""
+
+    def run(content, **options):
+        path = tmp_path / "input"
+        path.write_bytes(content.encode() if isinstance(content, str) else content)
+        done = nostall("report", path, **options)
+        assert (done.returncode, done.stdout) == (1, "")
+        (line,) = done.stderr.splitlines()
+        assert line.startswith(f"nostall: cannot read {path}")
+        assert "; " in line
+        return line.replace(str(path), "")
+
+    return run

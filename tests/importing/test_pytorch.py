@@ -1,0 +1,172 @@
+"""PyTorch profiler traces: their figures, their many spellings, and what is refused."""
+
+import gzip
+import json
+import random
+from decimal import Decimal
+
+import pytest
+
+
+def test_a_finding_names_the_operator(report, nostall, traces, tmp_path):
+    path = traces.item_loop().save(tmp_path / "trace")
+    found = report(path)
+    (finding,) = found["findings"]
+    assert (finding["kind"], finding["cause"], finding["count"]) == ("host_sync", "value_read", 20)
+    assert finding["step_saving_ns"] == pytest.approx(1_000_000, rel=0.1)
+    site = finding["sites"][0]
+    assert (site["function"], site["file"], site["line"]) == ("aten::item", None, None)
+    assert (found["source"], found["steps"]["count"]) == ("pytorch", 20)
+    assert found["kernels"][0]["short_name"] == "scale"
+    assert found["kernels"][0]["fill"] is None
+    assert {use["peak_bytes"] for use in found["memory"].values()} == {None}
+    text = nostall("report", path).stdout
+    assert "profile_memory=True" in text
+    assert "with_stack=True" in text
+
+
+def test_python_frames_give_the_users_function(report, traces, tmp_path):
+    (finding,) = report(traces.item_loop(python=True).save(tmp_path / "trace"))["findings"]
+    site = finding["sites"][0]
+    assert (site["file"], site["line"], site["function"]) == ("train.py", 41, "evaluate")
+    assert site["library"]["file"] == "torch/_tensor.py"
+
+
+def test_memory_events_become_a_pool(memory, traces, tmp_path):
+    trace = traces.item_loop(memory=True)
+    trace.memory(5000, 777, 0x20, 777, 0, kind=0)
+    found = memory(trace.save(tmp_path / "trace"))
+    gpu, host = found["pools"]
+    assert (gpu["name"], gpu["peak_bytes"], gpu["peak_reserved_bytes"]) == ("PyTorch", 14 << 20, 20 << 20)
+    assert (gpu["peak_range"], gpu["live_at_exit_bytes"]) == ("step 0/aten::mm", 10 << 20)
+    assert [(row["function"], row["size_bytes"]) for row in gpu["peak_by_line"]] == [("aten::mm", 4 << 20)]
+    assert (host["memory"], host["peak_bytes"], host["peak_reserved_bytes"]) == ("host", 777, None)
+    assert [use["peak_bytes"] for use in found["memory"].values()] == [20 << 20, None, None, None]
+
+
+def test_running_out_of_memory_comes_first(report, traces, tmp_path):
+    trace = traces.item_loop(memory=True)
+    trace.memory(39_575, 3 << 30, 0, 14 << 20, 20 << 20, name="[OutOfMemory]")
+    finding = report(trace.save(tmp_path / "trace"))["findings"][0]
+    assert (finding["kind"], finding["sites"][0]["size_bytes"]) == ("out_of_memory", 3 << 30)
+
+
+def test_times_keep_every_digit(report, traces, tmp_path):
+    trace = traces.Torch(baseTimeNanoseconds=0)
+    trace.work("kernel", "a", Decimal("1716423322532046.001"), Decimal("0.003"))
+    trace.work("kernel", "b", Decimal("1.716423322532047E+15"), Decimal("2.5E-2"))
+    trace.work("Kernel", "takes no time", Decimal("1716423322532050.007"), 0)
+    trace.work("gpu_user_annotation", "not work", 1716423322532040, 100)
+    trace.work("cuda_sync", "Stream Sync", 1716423322532040, 100)
+    trace.work("kernel", "never timed", 0, 0)
+    found = report(trace.save(tmp_path / "trace"))
+    (device,) = found["devices"]
+    assert (device["kernels"], device["kernel_ns"], device["span_ns"]) == (3, 28, 4006)
+    assert (found["complete"], found["dropped_records"]) == (False, 1)
+
+
+def shuffled(trace):
+    random.Random(1).shuffle(trace.events)
+    return trace.text().encode()
+
+
+def of_2021(trace):
+    names = {"cpu_op": "Operator", "cuda_runtime": "Runtime", "kernel": "Kernel", "gpu_memcpy": "Memcpy"}
+    for event in trace.events:
+        event["cat"] = names.get(event["cat"], event["cat"])
+        event["tid"] = f"stream {event['tid']}" if event["pid"] == 0 else str(event["tid"])
+    return trace.text().encode()
+
+
+def in_two_members(trace):
+    text = trace.text().encode()
+    return gzip.compress(text[:999]) + gzip.compress(text[999:]) + bytes(512)
+
+
+SPELLINGS = {
+    "indented and sorted": lambda trace: trace.text(indent=4, sort_keys=True).encode(),
+    "compact": lambda trace: trace.text(separators=(",", ":")).encode(),
+    "a bare list": lambda trace: trace.text(bare=True).encode(),
+    "Windows": lambda trace: trace.text(indent=1).replace("\n", "\r\n").encode("utf-8-sig"),
+    "UTF-16": lambda trace: trace.text().encode("utf-16"),
+    "gzip": lambda trace: gzip.compress(trace.text().encode()),
+    "two gzip members": in_two_members,
+    "shuffled": shuffled,
+    "of 2021": of_2021,
+    "not quite JSON": lambda trace: trace.text().replace('"args": {', '"args": {"a": inf, "b": , "c": "x"y\\z\t",').encode(),
+}
+
+
+@pytest.mark.parametrize("spelling", SPELLINGS)
+def test_each_spelling_reads_alike_from_a_pipe(nostall, report, traces, tmp_path, spelling):
+    # Long enough for events to lie across the ends of several buffers.
+    want = report(traces.item_loop(400).save(tmp_path / "trace"))
+    done = nostall("report", "--json", "-", input=SPELLINGS[spelling](traces.item_loop(400)), encoding=None)
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == want
+
+
+def test_names_stay_text(report, nostall, traces, tmp_path):
+    name, trace = 'é 😀 "q" \\ \x1b[2J\n' + "long" * 100_000, traces.Torch()
+    trace.launch(name.replace("[", ""), 1, 10, 5)
+    trace.add("user_annotation", name[:20], 0, 30)
+    found = report(trace.save(tmp_path / "trace"))
+    assert (found["kernels"][0]["name"], found["ranges"][0]["range"]) == (name.replace("[", ""), name[:20])
+    assert "\x1b" not in nostall("report", tmp_path / "trace").stdout
+
+
+def test_profiler_steps_are_the_steps_and_can_be_chosen(report, traces, tmp_path):
+    trace = traces.item_loop()
+    for step in range(2):
+        trace.add("user_annotation", f"ProfilerStep#{step}", 1000 + 20_300 * step, 20_300)
+    path = trace.save(tmp_path / "trace")
+    assert (report(path)["steps"]["count"], report(path)["steps"]["step_ns"]) == (2, 20_300_000)
+    assert report("--range", "ProfilerStep#1", path)["devices"][0]["kernels"] == 10
+    assert report("--range", "ProfilerStep", path)["wall_ns"] == 40_600_000
+
+
+def test_a_fix_in_one_thread_brings_autograds_forward(report, traces, tmp_path):
+    trace, at = traces.Torch(), 0
+    for step in range(10):
+        at += 3000 + 137 * step
+        for tid in (1, 2):
+            for _ in range(20):
+                trace.launch(f"thread{tid}", at, at + 8, 30, tid=tid)
+                at += 31
+            at += 100
+    found = report(trace.save(tmp_path / "trace"))
+    assert [finding["kind"] for finding in found["findings"]] == ["host_bound"]
+    assert found["findings"][0]["saving_ns"] > 0.65 * found["wall_ns"]
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ('{"name": "package", "version": 1}', "not a PyTorch"),
+        ("[1, 2, 3]", "not a PyTorch"),
+        ('[{"id": 1}]', "not a PyTorch"),
+        ('{"traceEvents": [{"ph": "X", "cat": "v8", "ts": 1, "dur": 1}]}', "another tool"),
+        ('{"traceEvents": 5}', "not a list"),
+        ('{"traceEvents": [{"ph" 1}]}', "not valid JSON at byte"),
+        ('{"traceEvents": [{"ph": "X", "a": [}]}', "not valid JSON at byte"),
+        ('{"a": ' + "[" * 100_000, "more than 512 deep"),
+        ('{"schemaVersion": 1, "traceEvents": []} {}', "more follows"),
+    ],
+    ids=range(9),
+)
+def test_other_json_is_refused(refusal, content, words):
+    assert words in refusal(content)
+
+
+def test_a_cut_or_damaged_trace_is_refused(refusal, traces):
+    text = traces.item_loop(2).text().encode()
+    packed = gzip.compress(text)
+    for whole in (text, packed):
+        for kept in [*range(2, len(whole), len(whole) // 40), len(whole) - 1]:
+            assert "cut short" in refusal(whole[:kept])
+    assert "damaged" in refusal(packed[:-8] + bytes(4) + packed[-4:])
+
+
+def test_an_endless_value_is_refused(refusal):
+    endless = gzip.compress(b'{"a": "') + gzip.compress(b"x" * (1 << 24)) * 1000
+    assert "256 MiB" in refusal(endless)

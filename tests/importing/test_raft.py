@@ -1,0 +1,109 @@
+"""RAFT's memory CSV, as RAFT writes it and as spreadsheets save it."""
+
+import csv
+import io
+
+import pytest
+
+MIB = 1 << 20
+
+
+def peaks(found):
+    return {name: use["peak_bytes"] for name, use in found["memory"].items()}
+
+
+def test_the_merged_layout(memory, report, traces, tmp_path):
+    path = traces.raft(tmp_path / "log")
+    found = memory(path)
+    assert peaks(found) == {"device": 900 * MIB, "pinned": MIB, "managed": 0, "host": 4096}
+    device = found["memory"]["device"]
+    assert (device["peak_range"], device["peak_ns"]) == ('build/k-means, "fast"', 10_500_000)
+    assert device["live_at_exit_bytes"] == 20 * MIB
+    pools = {pool["name"]: (pool["peak_bytes"], pool["peak_range"]) for pool in found["pools"]}
+    assert (list(pools), pools["workspace"]) == (traces.SOURCES, (64 * MIB, "build/größe"))
+    assert peaks(memory("--range", "search", path))["device"] == 310 * MIB
+    assert peaks(memory("--range", "größe", path))["device"] == 310 * MIB
+    whole = report(path)
+    assert (whole["devices"], whole["replayed_ns"], whole["wall_ns"]) == ([], None, 1_043_000_000)
+
+
+def test_the_earlier_layout_says_that_it_has_no_peaks(memory, traces, tmp_path):
+    found = memory(traces.raft(tmp_path / "log", "totals"))
+    assert peaks(found) == {"device": 300 * MIB, "pinned": MIB, "managed": 0, "host": 4096}
+    assert any("no peak columns" in note for note in found["notes"])
+
+
+@pytest.mark.parametrize("layout", ["merged", "totals"])
+def test_a_log_is_written_again_as_it_was(nostall, traces, tmp_path, layout):
+    log = [*traces.LOG, (2_000_000, 4, "=deep()", {"managed": (5, 9, 9)})]
+    path = traces.raft(tmp_path / "log", layout, log)
+    want = [[str(cell).replace("=", "'=") for cell in row] for row in traces.raft_rows(layout, log)]
+    for _ in range(2):
+        path.write_text(nostall("memory", "--layout", layout, "--csv", "-", path).stdout)
+        assert list(csv.reader(io.StringIO(path.read_text()))) == want
+
+
+def saved(rows, number=str, **dialect):
+    out = io.StringIO()
+    cells = ([cell if isinstance(cell, str) else number(cell) for cell in row] for row in rows)
+    csv.writer(out, **dialect).writerows(cells)
+    return out.getvalue()
+
+
+SAVINGS = {
+    "Excel": lambda rows: saved(rows).encode("utf-8-sig"),
+    "Windows-1252": lambda rows: saved(rows).encode("cp1252"),
+    "Unicode text": lambda rows: saved(rows, delimiter="\t").encode("utf-16"),
+    "old Mac": lambda rows: saved(rows, lineterminator="\r").encode(),
+    "all quoted": lambda rows: saved(rows, quoting=csv.QUOTE_ALL).encode(),
+    "thousands": lambda rows: saved(rows, "{:,}".format).encode(),
+    "decimals": lambda rows: saved(rows, "{:.1f}".format).encode(),
+    "German": lambda rows: saved(rows, lambda n: f"{n:,}".replace(",", ".") + ",00", delimiter=";").encode(),
+    "French": lambda rows: saved(rows, lambda n: f"{n:,}".replace(",", "\u202f"), delimiter=";").encode(),
+    "titles": lambda rows: saved([["[run 3] memory"], [], rows[0], ["", ""], *rows[1:], ["End"]]).encode(),
+    "capitals": lambda rows: saved([[f" {name.replace('_', ' ').title()}" for name in rows[0]], *rows[1:]]).encode(),
+    "columns reversed": lambda rows: saved([row[::-1] for row in rows]).encode(),
+    "rows reversed": lambda rows: saved([rows[0], *rows[:0:-1]]).encode(),
+    "more columns": lambda rows: saved([["n", *row, "note", ""] for row in rows]).encode(),
+    "no last newline": lambda rows: saved(rows).rstrip().encode(),
+}
+
+
+@pytest.mark.parametrize("layout", ["merged", "totals"])
+@pytest.mark.parametrize("saving", SAVINGS)
+def test_a_saved_log_reads_like_a_clean_one(memory, traces, tmp_path, layout, saving):
+    (tmp_path / "saved").write_bytes(SAVINGS[saving](traces.raft_rows(layout)))
+    assert memory(tmp_path / "saved") == memory(traces.raft(tmp_path / "log", layout))
+
+
+@pytest.mark.parametrize("layout", ["merged", "totals"])
+@pytest.mark.parametrize("name", ['a","b', 'say "hi"', '5" disk', "two\nlines", "a;b\tc", " padded "])
+def test_a_name_that_raft_did_not_escape(memory, traces, tmp_path, layout, name):
+    log = [(5, 1, name, {"device": (7, 7, 7)}), (9, 1, "next", {"device": (1, 1, 7)})]
+    assert memory(traces.raft(tmp_path / "log", layout, log))["memory"]["device"]["peak_range"] == name
+
+
+def test_a_long_log(memory, traces, tmp_path):
+    log = [(10 * n, 1, f"batch {n}", {"device": (n, n, n)}) for n in range(1, 20_001)]
+    assert memory(traces.raft(tmp_path / "log", log=log))["memory"]["device"]["peak_range"] == "batch 20000"
+
+
+@pytest.mark.parametrize(
+    ("rows", "words"),
+    [
+        ('1,2,"a"\n2,lots,"b"\n', "line 3 has 'lots' for device_current"),
+        ('1,2,"a"\n2', "cut short in line 3"),
+        ('1,2,"a"\n2,3,"na', "cut short in line 3"),
+        ('1\n2,3,"a"\n', "line 2 has 1 cells"),
+        ('1,1.234,"a"\n2,0.500,"b"\n', "both for thousands and for decimals"),
+        ('9,1,"a"\ntimestamp_us,device_current,nvtx_range\n1,1,"a"\n', "a second log"),
+        ("1,2," + "x" * (3 << 20), "1 MiB"),
+    ],
+    ids=range(7),
+)
+def test_a_bad_row_is_named(refusal, rows, words):
+    assert words in refusal("timestamp_us,device_current,nvtx_range\n" + rows)
+
+
+def test_another_csv_is_refused(refusal):
+    assert "timestamp_us" in refusal("name,age\nx,3\n")
