@@ -69,8 +69,8 @@ memory_place place_of(uint64_t address) {
                                                         : CUPTI_ACTIVITY_MEMORY_KIND_UNKNOWN};
 }
 
-static void report(const api_call *call, CUpti_ActivityMemoryOperationType operation,
-                   const block *changed) {
+void block_report(const api_call *call, CUpti_ActivityMemoryOperationType operation,
+                  const block *changed, uint32_t stream_id, const pool_state *pool) {
     const tracer *hooks = active_tracer;
     if (!hooks) return;
     hooks->memory(&(memory_change){
@@ -80,6 +80,8 @@ static void report(const api_call *call, CUpti_ActivityMemoryOperationType opera
         .size_bytes = changed->size_bytes,
         .correlation = call->correlation,
         .context = changed->owner->id,
+        .stream = stream_id,
+        .pool = pool,
     });
 }
 
@@ -93,6 +95,7 @@ static CUresult back(block *fresh) {
 }
 
 static void unback(const block *freed) {
+    uses_end(freed->address, freed->size_bytes, clock_now_ns());
     if (freed->kind == BLOCK_DEVICE) device_give_back(freed->owner->device, freed->size_bytes);
     if (kinds[freed->kind].host_backed) munmap((void *)freed->address, freed->size_bytes);
 }
@@ -110,11 +113,12 @@ void blocks_free_all(const context *owner) {
 
 static CUresult admit(const api_call *call, block *fresh) {
     if (!fresh->size_bytes) return CUDA_ERROR_INVALID_VALUE;
+    TRY_CUDA(streams_refuse_captures(call->current, false));
     wait_until(clock_now_ns() + kinds[fresh->kind].allocate_us * MICROSECOND_NS);
     TRY_CUDA(back(fresh));
     CUresult added = block_add(fresh);
     if (added == CUDA_SUCCESS)
-        report(call, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION, fresh);
+        block_report(call, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION, fresh, 0, NULL);
     else
         unback(fresh);
     return added;
@@ -123,7 +127,7 @@ static CUresult admit(const api_call *call, block *fresh) {
 // `address` points to a CUdeviceptr or to a host pointer.
 static CUresult allocate(const api_call *call, block_kind kind, void *address, size_t size_bytes) {
     if (!address) return CUDA_ERROR_INVALID_VALUE;
-    block fresh = {0, size_bytes, kind, call->current};
+    block fresh = {0, size_bytes, kind, call->current, NULL};
     TRY_CUDA(admit(call, &fresh));
     memcpy(address, &fresh.address, sizeof fresh.address);
     return CUDA_SUCCESS;
@@ -140,7 +144,8 @@ static CUresult allocate_rows(const api_call *call, CUdeviceptr *address, size_t
 
 static CUresult register_host(const api_call *call, void *memory, size_t size_bytes) {
     if (!memory) return CUDA_ERROR_INVALID_VALUE;
-    return admit(call, &(block){(uint64_t)memory, size_bytes, BLOCK_REGISTERED, call->current});
+    return admit(call,
+                 &(block){(uint64_t)memory, size_bytes, BLOCK_REGISTERED, call->current, NULL});
 }
 
 // `accepted` has a bit for each kind of block that the call can free.
@@ -155,6 +160,7 @@ static CUresult release(const api_call *call, uint64_t address, unsigned accepte
     const block *freed = find_freeable(address, accepted);
     if (!freed) return CUDA_ERROR_INVALID_VALUE;
     context *waiting = call->current;
+    TRY_CUDA(streams_refuse_captures(waiting, true));
     waiting->locked_until_ns =
         max64(waiting->idle_ns, clock_now_ns()) + kinds[freed->kind].free_us * MICROSECOND_NS;
     wait_until(waiting->locked_until_ns);
@@ -162,7 +168,7 @@ static CUresult release(const api_call *call, uint64_t address, unsigned accepte
     freed = find_freeable(address, accepted);
     if (!freed) fake_abort("two threads freed one block");
     if (freed->kind == BLOCK_POOLED) return pool_free(call, freed, 0);
-    report(call, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE, freed);
+    block_report(call, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE, freed, 0, NULL);
     unback(freed);
     block_remove(freed);
     return CUDA_SUCCESS;

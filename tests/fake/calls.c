@@ -13,6 +13,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static _Atomic CUresult start_result = CUDA_ERROR_NOT_INITIALIZED;
 static _Atomic uint32_t last_correlation;
 static _Thread_local bool in_callback, starting;
+static _Thread_local uint64_t call_count;
 
 int64_t fake_setting(const char *name, int64_t fallback) {
     const char *text = getenv(name);
@@ -30,6 +31,10 @@ void fake_set_tracer(const tracer *hooks) {
 
 bool fake_in_callback(void) {
     return in_callback;
+}
+
+uint64_t fake_call_count(void) {
+    return call_count;
 }
 
 void driver_lock(void) {
@@ -82,6 +87,7 @@ void report_overhead(const api_call *call, CUpti_ActivityOverheadKind kind, int6
 }
 
 CUresult call_begin(api_call *call, CUpti_CallbackId id, const char *name, const void *params) {
+    call_count++;
     call->id = id;
     call->correlation = ++last_correlation;
     call->data.functionName = name;
@@ -94,6 +100,7 @@ CUresult call_begin(api_call *call, CUpti_CallbackId id, const char *name, const
     if (start_result != CUDA_SUCCESS) return CUDA_ERROR_NOT_INITIALIZED;
     driver_lock();
     call->locked = true;
+    objects_destroy_ended();
     call->current = current_context;
     if (call->needs == NEEDS_INIT) return CUDA_SUCCESS;
     if (!call->current) return CUDA_ERROR_INVALID_CONTEXT;
@@ -165,6 +172,7 @@ static CUresult name_error(CUresult error, const char **name) {
         NAMED(CUDA_ERROR_STREAM_CAPTURE_MERGE),
         NAMED(CUDA_ERROR_STREAM_CAPTURE_UNMATCHED),
         NAMED(CUDA_ERROR_STREAM_CAPTURE_ISOLATION),
+        NAMED(CUDA_ERROR_STREAM_CAPTURE_IMPLICIT),
         NAMED(CUDA_ERROR_CAPTURED_EVENT),
     };
     TRY_CUDA(ANSWER(name, NULL));

@@ -7,6 +7,8 @@ static context contexts[MAX_DEVICES];
 static uint64_t used_bytes[MAX_DEVICES], capacity_bytes;
 static int device_count;
 static uint32_t last_context_id;
+static _Thread_local context *pushed[16]; // what lies under the current one
+static _Thread_local size_t pushed_count;
 
 CUresult devices_start(void) {
     device_count = (int)clamp64(fake_setting("FAKE_CUDA_DEVICES", 1), 0, MAX_DEVICES);
@@ -116,8 +118,32 @@ static CUresult set_current(context *chosen) {
     return CUDA_SUCCESS;
 }
 
+static CUresult push(context *chosen) {
+    if (!chosen || pushed_count == COUNT_OF(pushed)) return CUDA_ERROR_INVALID_VALUE;
+    pushed[pushed_count++] = current_context;
+    return set_current(chosen);
+}
+
+static CUresult pop(CUcontext *handle) {
+    if (!current_context) return CUDA_ERROR_INVALID_CONTEXT;
+    if (handle) *handle = current_context;
+    return set_current(pushed_count ? pushed[--pushed_count] : NULL);
+}
+
+static CUresult get_id(const context *asked, unsigned long long *id) {
+    if (!asked) return CUDA_ERROR_INVALID_CONTEXT;
+    return asked->id ? ANSWER(id, asked->id) : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+}
+
+static CUresult can_access(int *answer, CUdevice device, CUdevice peer) {
+    TRY_CUDA(device_check(device));
+    TRY_CUDA(device_check(peer));
+    return ANSWER(answer, device != peer);
+}
+
 static CUresult synchronize(const api_call *call, const context *owner) {
     if (!owner || !owner->id) return CUDA_ERROR_INVALID_CONTEXT;
+    TRY_CUDA(streams_refuse_captures(owner, true));
     wait_until(owner->idle_ns);
     pool_release_excess(call, owner->device);
     return CUDA_SUCCESS;
@@ -150,6 +176,14 @@ ENTRY(cuDevicePrimaryCtxRetain, NEEDS_INIT, (CUcontext * handle, CUdevice device
 ENTRY(cuDevicePrimaryCtxRelease_v2, NEEDS_INIT, (CUdevice device), (device), release(device))
 ENTRY(cuDevicePrimaryCtxReset_v2, NEEDS_INIT, (CUdevice device), (device), reset(device))
 ENTRY(cuCtxSetCurrent, NEEDS_INIT, (CUcontext handle), (handle), set_current(handle))
+ENTRY(cuCtxPushCurrent_v2, NEEDS_INIT, (CUcontext handle), (handle), push(handle))
+ENTRY(cuCtxPopCurrent_v2, NEEDS_INIT, (CUcontext * handle), (handle), pop(handle))
+ENTRY(cuCtxGetId, NEEDS_INIT, (CUcontext handle, unsigned long long *id), (handle, id),
+      get_id(handle ? handle : call.current, id))
+ENTRY(cuDeviceCanAccessPeer, NEEDS_INIT, (int *answer, CUdevice device, CUdevice peer),
+      (answer, device, peer), can_access(answer, device, peer))
+ENTRY(cuCtxEnablePeerAccess, NEEDS_CONTEXT, (CUcontext peer, unsigned flags), (peer, flags),
+      peer &&peer != call.current ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT)
 ENTRY(cuCtxGetCurrent, NEEDS_INIT, (CUcontext * handle), (handle), ANSWER(handle, call.current))
 ENTRY(cuCtxGetDevice, NEEDS_CONTEXT, (CUdevice * device), (device),
       ANSWER(device, (CUdevice)call.current->device))

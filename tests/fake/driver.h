@@ -4,8 +4,8 @@
 // Nothing executes. Work gets its start and end on a timetable when it is queued, by the rules of
 // streams and events, and a call that blocks sleeps until the time it waits for. A kernel lasts as
 // many microseconds as its first parameter, a uint32_t, says, and any number run at once. Device
-// memory has addresses and a capacity but no contents. What blocks, and for about how long, follows
-// measurements of an H100.
+// memory has addresses and a capacity, and no contents but the tags of uses.c. What blocks, and for
+// about how long, follows measurements of an H100.
 //
 //   FAKE_CUDA_DEVICES     how many GPUs (1); with 0, cuInit answers CUDA_ERROR_NO_DEVICE
 //   FAKE_CUDA_MEMORY_MIB  the memory of each (81920)
@@ -15,6 +15,7 @@
 // One lock guards everything here. ENTRY takes it, and wait_until gives it up while it sleeps.
 #pragma once
 
+#include "base/align.h"
 #include "base/clock.h"
 #include "base/vec.h"
 #include "tracer.h"
@@ -24,6 +25,7 @@ enum { MAX_DEVICES = 16, LAUNCH_QUEUE_DEPTH = 1024 };
 typedef struct CUctx_st context;
 typedef struct CUstream_st stream;
 typedef struct CUgraph_st graph;
+typedef VEC(CUuserObject) object_list;
 
 // A device's primary context.
 struct CUctx_st {
@@ -51,6 +53,8 @@ struct CUgraph_st {
     uint32_t id;
     stream *origin;
     bool invalidated;
+    CUstreamCaptureMode mode;
+    object_list objects;
     VEC(gpu_work) nodes; // with times counted from the graph's start
 };
 
@@ -78,6 +82,7 @@ CUresult call_end(api_call *call, CUresult result);
 void driver_lock(void);
 void driver_unlock(void);
 void wait_until(int64_t time_ns);
+
 void announce_context_end(context *ending);
 void report_overhead(const api_call *call, CUpti_ActivityOverheadKind kind, int64_t start_ns);
 
@@ -114,10 +119,6 @@ static inline CUresult as_result(status outcome) {
     return outcome == STATUS_OK ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
 }
 
-static inline uint64_t round_up(uint64_t size, uint64_t grain) {
-    return (size + grain - 1) / grain * grain;
-}
-
 // devices.c
 
 CUresult devices_start(void);
@@ -146,6 +147,38 @@ CUresult stream_submit(const api_call *call, stream *queue, gpu_work *work, int6
 // For a call that cannot be captured: fails, and spoils the capture, if one is open.
 CUresult stream_refuse_capture(const stream *queue);
 
+// For a call that no capture on the GPU survives, or only a relaxed one or a relaxed thread's.
+CUresult streams_refuse_captures(const context *owner, bool even_relaxed);
+
+// Whether the stream is the legacy one, and one that it waits for is under capture.
+bool stream_is_implied(const stream *queue);
+
+// When everything that comes before the stream's next work has ended.
+int64_t stream_ready_ns(const stream *queue);
+
+// graphs.c
+
+extern _Thread_local CUstreamCaptureMode capture_mode;
+extern unsigned open_captures;
+
+// user_objects.c
+
+CUresult objects_copy(object_list *to, const object_list *from);
+void objects_release(object_list *objects, int64_t busy_until_ns);
+void objects_destroy_ended(void);
+
+// uses.c
+
+void uses_add(const memory_use *use, int64_t start_ns, int64_t end_ns);
+
+// Forgets memory that is free from `time_ns` on.
+void uses_end(uint64_t place, uint64_t size_bytes, int64_t time_ns);
+
+// mapped.c
+
+// The physical place of a mapped address. Cuts the size to its mapping, which is busy until then.
+uint64_t mapped_use(uint64_t address, uint64_t *size_bytes, int64_t end_ns);
+
 // blocks.c
 
 typedef enum {
@@ -161,6 +194,7 @@ typedef struct {
     uint64_t address, size_bytes;
     block_kind kind;
     const context *owner;
+    CUmemoryPool pool;
 } block;
 
 // Gives the block device addresses unless it has some.
@@ -171,6 +205,10 @@ const block *block_at(uint64_t address);
 void block_remove(const block *removed);
 memory_place place_of(uint64_t address);
 void blocks_free_all(const context *owner);
+
+// Tells CUPTI of an allocation or a free. The last two are for stream-ordered ones.
+void block_report(const api_call *call, CUpti_ActivityMemoryOperationType operation,
+                  const block *changed, uint32_t stream_id, const pool_state *pool);
 
 // pool.c
 

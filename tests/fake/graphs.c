@@ -4,24 +4,30 @@
 struct CUgraphExec_st {
     uint32_t id;
     VEC(gpu_work) nodes;
+    object_list objects;
+    int64_t busy_until_ns; // its launches run one after another
 };
 
+_Thread_local CUstreamCaptureMode capture_mode;
+unsigned open_captures;
 static uint32_t last_graph_id;
 
-static CUresult begin_capture(const api_call *call, CUstream handle) {
+static CUresult begin_capture(const api_call *call, CUstream handle, CUstreamCaptureMode mode) {
     stream *queue;
     TRY_CUDA(stream_find(call, handle, &queue));
     if (queue == queue->owner->legacy) return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
     if (queue->capture) return CUDA_ERROR_ILLEGAL_STATE;
     queue->capture = malloc(sizeof *queue->capture);
     if (!queue->capture) return CUDA_ERROR_OUT_OF_MEMORY;
-    *queue->capture = (graph){.id = ++last_graph_id, .origin = queue};
+    *queue->capture = (graph){.id = ++last_graph_id, .origin = queue, .mode = mode};
     queue->captured_ns = 0;
+    open_captures++;
     return CUDA_SUCCESS;
 }
 
 static CUresult destroy_graph(graph *destroyed) {
     if (!destroyed) return CUDA_ERROR_INVALID_VALUE;
+    objects_release(&destroyed->objects, 0);
     vec_free(&destroyed->nodes);
     free(destroyed);
     return CUDA_SUCCESS;
@@ -35,17 +41,28 @@ static CUresult end_capture(const api_call *call, CUstream handle, CUgraph *made
     if (!captured) return CUDA_ERROR_ILLEGAL_STATE;
     if (captured->origin != queue) return CUDA_ERROR_STREAM_CAPTURE_UNMATCHED;
     streams_end_capture(captured);
+    open_captures--;
     if (!captured->invalidated) return ANSWER(made, captured);
     destroy_graph(captured);
     return CUDA_ERROR_STREAM_CAPTURE_INVALIDATED;
 }
 
-static CUresult get_status(const api_call *call, CUstream handle, CUstreamCaptureStatus *state) {
+static CUresult get_status(const api_call *call, CUstream handle, CUstreamCaptureStatus *state,
+                           cuuint64_t *id, CUgraph *made) {
     stream *queue;
     TRY_CUDA(stream_find(call, handle, &queue));
+    if (stream_is_implied(queue)) return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+    if (queue->capture && id) *id = queue->capture->id;
+    if (queue->capture && made) *made = queue->capture;
     if (!queue->capture) return ANSWER(state, CU_STREAM_CAPTURE_STATUS_NONE);
     return ANSWER(state, queue->capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
                                                      : CU_STREAM_CAPTURE_STATUS_ACTIVE);
+}
+
+static CUresult exchange_mode(CUstreamCaptureMode *mode) {
+    CUstreamCaptureMode before = capture_mode;
+    if (mode) capture_mode = *mode;
+    return ANSWER(mode, before);
 }
 
 static CUresult instantiate(CUgraphExec *made, const graph *source) {
@@ -58,11 +75,12 @@ static CUresult instantiate(CUgraphExec *made, const graph *source) {
     exec->id = ++last_graph_id;
     for (size_t i = 0; i < source->nodes.count; i++) exec->nodes.at[i] = source->nodes.at[i];
     *made = exec;
-    return CUDA_SUCCESS;
+    return objects_copy(&exec->objects, &source->objects);
 }
 
 static CUresult destroy_exec(CUgraphExec exec) {
     if (!exec) return CUDA_ERROR_INVALID_VALUE;
+    objects_release(&exec->objects, exec->busy_until_ns);
     vec_free(&exec->nodes);
     free(exec);
     return CUDA_SUCCESS;
@@ -74,7 +92,7 @@ static CUresult launch_graph(const api_call *call, CUgraphExec exec, CUstream ha
     TRY_CUDA(stream_find(call, handle, &queue));
     TRY_CUDA(stream_refuse_capture(queue));
     stream_await_room(call, queue);
-    int64_t start_ns = stream_next_start(queue), end_ns = start_ns;
+    int64_t start_ns = max64(stream_next_start(queue), exec->busy_until_ns), end_ns = start_ns;
     const tracer *hooks = active_tracer;
     for (size_t i = 0; i < exec->nodes.count; i++) {
         gpu_work work = exec->nodes.at[i];
@@ -85,18 +103,26 @@ static CUresult launch_graph(const api_call *call, CUgraphExec exec, CUstream ha
         work.node = (uint32_t)i;
         if (!work.stream) work.stream = queue->id;
         end_ns = max64(end_ns, work.end_ns);
+        if (work.use.size_bytes) uses_add(&work.use, work.start_ns, work.end_ns);
         if (hooks) hooks->work(&work);
     }
+    exec->busy_until_ns = end_ns;
     stream_occupy(queue, end_ns);
     return CUDA_SUCCESS;
 }
 
 STREAM_ENTRY(cuStreamBeginCapture_v2, _ptsz, (CUstream handle, CUstreamCaptureMode mode),
-             (handle, mode), begin_capture(&call, handle))
+             (handle, mode), begin_capture(&call, handle, mode))
 STREAM_ENTRY(cuStreamEndCapture, _ptsz, (CUstream handle, CUgraph *made), (handle, made),
              end_capture(&call, handle, made))
 STREAM_ENTRY(cuStreamIsCapturing, _ptsz, (CUstream handle, CUstreamCaptureStatus *state),
-             (handle, state), get_status(&call, handle, state))
+             (handle, state), get_status(&call, handle, state, NULL, NULL))
+STREAM_ENTRY(cuStreamGetCaptureInfo_v2, _ptsz,
+             (CUstream handle, CUstreamCaptureStatus *state, cuuint64_t *id, CUgraph *made,
+              const CUgraphNode **nodes, size_t *count),
+             (handle, state, id, made, nodes, count), get_status(&call, handle, state, id, made))
+ENTRY(cuThreadExchangeStreamCaptureMode, NEEDS_INIT, (CUstreamCaptureMode * mode), (mode),
+      exchange_mode(mode))
 ENTRY(cuGraphInstantiateWithFlags, NEEDS_CONTEXT,
       (CUgraphExec * made, CUgraph source, unsigned long long flags), (made, source, flags),
       instantiate(made, source))

@@ -70,6 +70,9 @@ static CUresult launch(const api_call *call, const CUlaunchConfig *config, CUfun
     uint64_t threads = (uint64_t)work.block[0] * work.block[1] * work.block[2];
     if (!work.grid[0] || !work.grid[1] || !work.grid[2] || !threads || threads > 1024)
         return CUDA_ERROR_INVALID_VALUE;
+    if (!strcmp(function->name, "use"))
+        work.use = (memory_use){*(uint64_t *)arguments[1], *(uint64_t *)arguments[2],
+                                *(uint32_t *)arguments[3], *(uint32_t *)arguments[4]};
     if (!function->loaded) load_lazily(call, function);
     stream *queue;
     TRY_CUDA(stream_find(call, config->hStream, &queue));

@@ -13,6 +13,8 @@ typedef struct {
 typedef struct {
     uint64_t address, size_bytes;
     CUmemGenericAllocationHandle handle;
+    uint32_t access; // a bit for each GPU
+    int64_t busy_until_ns;
 } mapping;
 
 static VEC(physical) physicals; // handle N is at N - 1, and dead handles are reused
@@ -31,9 +33,15 @@ static physical *find_physical(CUmemGenericAllocationHandle handle) {
     return &physicals.at[handle - 1];
 }
 
+// Above every address.
+static uint64_t place_of_physical(const physical *memory) {
+    return UINT64_C(1) << 62 | (uint64_t)(memory - physicals.at) << 40;
+}
+
 static void free_if_dead(const physical *memory) {
-    if (!is_alive(memory) && memory->device >= 0)
-        device_give_back(memory->device, memory->size_bytes);
+    if (is_alive(memory)) return;
+    uses_end(place_of_physical(memory), memory->size_bytes, clock_now_ns());
+    if (memory->device >= 0) device_give_back(memory->device, memory->size_bytes);
 }
 
 // Any mapping that overlaps the span.
@@ -57,6 +65,27 @@ static CUresult check_tiled(uint64_t address, uint64_t size_bytes) {
     return size_bytes && at == address + size_bytes ? CUDA_SUCCESS : CUDA_ERROR_INVALID_VALUE;
 }
 
+uint64_t mapped_use(uint64_t address, uint64_t *size_bytes, int64_t end_ns) {
+    mapping *found = find_mapping(address, 1);
+    uint32_t device = current_context ? current_context->device : 0;
+    if (!found || !(found->access >> device & 1)) fake_abort("a use is of an inaccessible address");
+    uint64_t offset = address - found->address;
+    if (*size_bytes > found->size_bytes - offset) *size_bytes = found->size_bytes - offset;
+    found->busy_until_ns = max64(found->busy_until_ns, end_ns);
+    return place_of_physical(&physicals.at[found->handle - 1]) + offset;
+}
+
+static CUresult set_access(uint64_t address, uint64_t size_bytes, const CUmemAccessDesc *access,
+                           size_t count) {
+    TRY_CUDA(check_tiled(address, size_bytes));
+    for (size_t i = 0; i < count; i++) {
+        TRY_CUDA(device_check(access[i].location.id));
+        for (mapping *each = mappings.at; each < mappings.at + mappings.count; each++)
+            if (each->address - address < size_bytes) each->access |= 1U << access[i].location.id;
+    }
+    return CUDA_SUCCESS;
+}
+
 static CUresult create(CUmemGenericAllocationHandle *handle, size_t size_bytes,
                        const CUmemAllocationProp *properties) {
     if (!handle || !properties || !is_whole(size_bytes)) return CUDA_ERROR_INVALID_VALUE;
@@ -67,6 +96,7 @@ static CUresult create(CUmemGenericAllocationHandle *handle, size_t size_bytes,
     if (properties->location.type == CU_MEM_LOCATION_TYPE_DEVICE) {
         fresh.device = properties->location.id;
         TRY_CUDA(device_check(fresh.device));
+        if (current_context) TRY_CUDA(streams_refuse_captures(current_context, false));
         TRY_CUDA(device_take(fresh.device, size_bytes));
     }
     physicals.at[at] = fresh;
@@ -91,7 +121,7 @@ static CUresult retain(CUmemGenericAllocationHandle *handle, uint64_t address) {
 
 static CUresult reserve(const api_call *call, CUdeviceptr *address, size_t size_bytes) {
     if (!address || !is_whole(size_bytes)) return CUDA_ERROR_INVALID_VALUE;
-    block fresh = {0, size_bytes, BLOCK_RESERVED, call->current};
+    block fresh = {0, size_bytes, BLOCK_RESERVED, call->current, NULL};
     TRY_CUDA(block_add(&fresh));
     return ANSWER(address, fresh.address);
 }
@@ -113,7 +143,7 @@ static CUresult map_handle(CUdeviceptr address, size_t size_bytes, size_t offset
         room->kind != BLOCK_RESERVED || address + size_bytes > room->address + room->size_bytes ||
         find_mapping(address, size_bytes))
         return CUDA_ERROR_INVALID_VALUE;
-    TRY_CUDA(as_result(vec_push(&mappings, (mapping){address, size_bytes, handle})));
+    TRY_CUDA(as_result(vec_push(&mappings, (mapping){address, size_bytes, handle, 0, 0})));
     memory->mappings++;
     return CUDA_SUCCESS;
 }
@@ -121,6 +151,7 @@ static CUresult map_handle(CUdeviceptr address, size_t size_bytes, size_t offset
 static CUresult unmap(CUdeviceptr address, size_t size_bytes) {
     TRY_CUDA(check_tiled(address, size_bytes));
     for (mapping *found; (found = find_mapping(address, size_bytes));) {
+        if (found->busy_until_ns > clock_now_ns()) fake_abort("memory was unmapped while in use");
         physical *memory = &physicals.at[found->handle - 1];
         memory->mappings--;
         free_if_dead(memory);
@@ -154,4 +185,4 @@ ENTRY(cuMemUnmap, NEEDS_INIT, (CUdeviceptr address, size_t size), (address, size
       unmap(address, size))
 ENTRY(cuMemSetAccess, NEEDS_INIT,
       (CUdeviceptr address, size_t size, const CUmemAccessDesc *access, size_t count),
-      (address, size, access, count), check_tiled(address, size))
+      (address, size, access, count), set_access(address, size, access, count))

@@ -1,5 +1,5 @@
-// Each device's default pool, behind cuMemAllocAsync. It never fragments, and allocation inside a
-// capture is refused.
+// The pools behind cuMemAllocAsync. They never fragment, and allocation inside a capture is
+// refused. Only the default ones heed their release threshold.
 #include "driver.h"
 
 #define POOL_GRAIN (32 * MIB)
@@ -14,22 +14,6 @@ static void report_pool(const api_call *call, CUpti_ActivityMemoryPoolOperationT
                         const pool_state *pool) {
     const tracer *hooks = active_tracer;
     if (hooks) hooks->pool(operation, pool, call->correlation);
-}
-
-static void report_block(const api_call *call, CUpti_ActivityMemoryOperationType operation,
-                         const block *changed, uint32_t stream_id) {
-    const tracer *hooks = active_tracer;
-    if (!hooks) return;
-    hooks->memory(&(memory_change){
-        .operation = operation,
-        .place = place_of(changed->address),
-        .address = changed->address,
-        .size_bytes = changed->size_bytes,
-        .correlation = call->correlation,
-        .context = changed->owner->id,
-        .stream = stream_id,
-        .pool = &pools[changed->owner->device].state,
-    });
 }
 
 static CUmemoryPool pool_of(const api_call *call, uint32_t device) {
@@ -59,29 +43,31 @@ void pool_release_excess(const api_call *call, uint32_t device) {
 }
 
 static CUresult allocate(const api_call *call, CUdeviceptr *address, size_t size_bytes,
-                         CUstream handle) {
+                         CUmemoryPool chosen, CUstream handle) {
     stream *queue;
     TRY_CUDA(stream_find(call, handle, &queue));
     TRY_CUDA(stream_refuse_capture(queue));
     TRY_CUDA(ANSWER(address, 0));
     if (!size_bytes) return CUDA_SUCCESS;
     if (size_bytes > INT64_MAX) return CUDA_ERROR_OUT_OF_MEMORY;
-    pool_state *pool = &pool_of(call, queue->owner->device)->state;
+    if (!chosen) chosen = pool_of(call, queue->owner->device);
+    pool_state *pool = &chosen->state;
     uint64_t needed_bytes = round_up(pool->used_bytes + size_bytes, POOL_GRAIN);
     if (needed_bytes > pool->reserved_bytes) {
         TRY_CUDA(device_take(pool->device, needed_bytes - pool->reserved_bytes));
         pool->reserved_bytes = needed_bytes;
     }
-    block fresh = {0, size_bytes, BLOCK_POOLED, queue->owner};
+    block fresh = {0, size_bytes, BLOCK_POOLED, queue->owner, chosen};
     TRY_CUDA(block_add(&fresh));
     pool->used_bytes += size_bytes;
-    report_block(call, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION, &fresh, queue->id);
+    block_report(call, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_ALLOCATION, &fresh, queue->id, pool);
     return ANSWER(address, fresh.address);
 }
 
 CUresult pool_free(const api_call *call, const block *freed, uint32_t stream_id) {
-    pools[freed->owner->device].state.used_bytes -= freed->size_bytes;
-    report_block(call, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE, freed, stream_id);
+    freed->pool->state.used_bytes -= freed->size_bytes;
+    block_report(call, CUPTI_ACTIVITY_MEMORY_OPERATION_TYPE_RELEASE, freed, stream_id,
+                 &freed->pool->state);
     block_remove(freed);
     return CUDA_SUCCESS;
 }
@@ -94,12 +80,30 @@ static CUresult release(const api_call *call, CUdeviceptr address, CUstream hand
     const block *freed = block_at(address);
     if (!freed || freed->address != address || freed->kind != BLOCK_POOLED)
         return CUDA_ERROR_INVALID_VALUE;
+    uses_end(address, freed->size_bytes, max64(stream_ready_ns(queue), clock_now_ns()));
     return pool_free(call, freed, queue->id);
 }
 
 static CUresult get_default(const api_call *call, CUmemoryPool *pool, CUdevice device) {
     TRY_CUDA(device_check(device));
     return ANSWER(pool, pool_of(call, device));
+}
+
+static CUresult create(CUmemoryPool *pool, const CUmemPoolProps *properties) {
+    if (!properties) return CUDA_ERROR_INVALID_VALUE;
+    TRY_CUDA(device_check(properties->location.id));
+    TRY_CUDA(ANSWER(pool, malloc(sizeof **pool)));
+    if (!*pool) return CUDA_ERROR_OUT_OF_MEMORY;
+    (*pool)->state = (pool_state){.handle = (uint64_t)*pool, .device = properties->location.id};
+    return CUDA_SUCCESS;
+}
+
+// One that still has blocks lives on.
+static CUresult destroy(CUmemoryPool pool) {
+    if (!pool) return CUDA_ERROR_INVALID_VALUE;
+    shrink(&pool->state, 0);
+    if (!pool->state.used_bytes) free(pool);
+    return CUDA_SUCCESS;
 }
 
 static CUresult trim(const api_call *call, CUmemoryPool pool, size_t keep_bytes) {
@@ -128,7 +132,13 @@ static CUresult get_attribute(CUmemoryPool pool, CUmemPool_attribute which, uint
 }
 
 STREAM_ENTRY(cuMemAllocAsync, _ptsz, (CUdeviceptr * address, size_t size, CUstream handle),
-             (address, size, handle), allocate(&call, address, size, handle))
+             (address, size, handle), allocate(&call, address, size, NULL, handle))
+STREAM_ENTRY(cuMemAllocFromPoolAsync, _ptsz,
+             (CUdeviceptr * address, size_t size, CUmemoryPool pool, CUstream handle),
+             (address, size, pool, handle), allocate(&call, address, size, pool, handle))
+ENTRY(cuMemPoolCreate, NEEDS_INIT, (CUmemoryPool * pool, const CUmemPoolProps *properties),
+      (pool, properties), create(pool, properties))
+ENTRY(cuMemPoolDestroy, NEEDS_INIT, (CUmemoryPool pool), (pool), destroy(pool))
 STREAM_ENTRY(cuMemFreeAsync, _ptsz, (CUdeviceptr address, CUstream handle), (address, handle),
              release(&call, address, handle))
 ENTRY(cuDeviceGetDefaultMemPool, NEEDS_INIT, (CUmemoryPool * pool, CUdevice device), (pool, device),

@@ -6,7 +6,13 @@
 struct CUevent_st {
     int64_t done_ns;     // counted from the graph's start when it was recorded in a capture
     uint32_t capture_id; // that graph, or 0
+    const context *owner;
+    uint32_t context_id;
+    size_t place;
 };
+
+// Those that end with their context stay here, so that they are no leak.
+static VEC(CUevent) events;
 
 // Destroyed streams stay here. Their handles come back with new ids, as the real ones do.
 static VEC(stream *) streams;
@@ -82,15 +88,37 @@ void streams_end_capture(const graph *captured) {
         if (streams.at[i]->capture == captured) streams.at[i]->capture = NULL;
 }
 
+static bool is_captured_in(const stream *queue, const context *owner) {
+    return queue->id && queue->capture && queue->owner == owner;
+}
+
+CUresult streams_refuse_captures(const context *owner, bool even_relaxed) {
+    CUresult result = CUDA_SUCCESS;
+    if (!open_captures || (!even_relaxed && capture_mode == CU_STREAM_CAPTURE_MODE_RELAXED))
+        return result;
+    for (size_t i = 0; i < streams.count; i++)
+        if (is_captured_in(streams.at[i], owner) &&
+            (even_relaxed || streams.at[i]->capture->mode == CU_STREAM_CAPTURE_MODE_GLOBAL))
+            result = stream_refuse_capture(streams.at[i]);
+    return result;
+}
+
+bool stream_is_implied(const stream *queue) {
+    for (size_t i = 0; open_captures && queue == queue->owner->legacy && i < streams.count; i++)
+        if (is_captured_in(streams.at[i], queue->owner) &&
+            !(streams.at[i]->flags & CU_STREAM_NON_BLOCKING))
+            return true;
+    return false;
+}
+
 CUresult stream_refuse_capture(const stream *queue) {
     if (!queue->capture) return CUDA_SUCCESS;
     queue->capture->invalidated = true;
     return CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED;
 }
 
-// When everything that comes before the stream's next work has ended. The legacy stream waits for
-// all blocking streams, and they wait for it.
-static int64_t ready_ns(const stream *queue) {
+// The legacy stream waits for all blocking streams, and they wait for it.
+int64_t stream_ready_ns(const stream *queue) {
     const context *owner = queue->owner;
     if (queue->flags & CU_STREAM_NON_BLOCKING) return queue->idle_ns;
     if (queue == owner->legacy) return owner->blocking_idle_ns;
@@ -107,7 +135,7 @@ static void advance(stream *queue, int64_t time_ns) {
 
 int64_t stream_next_start(const stream *queue) {
     int64_t late_ns = max_late_ns > 0 ? (int64_t)(next_random(&random_state) % max_late_ns) : 0;
-    return max64(clock_now_ns() + LAUNCH_LATENCY_NS + late_ns, ready_ns(queue));
+    return max64(clock_now_ns() + LAUNCH_LATENCY_NS + late_ns, stream_ready_ns(queue));
 }
 
 void stream_occupy(stream *queue, int64_t end_ns) {
@@ -143,6 +171,7 @@ CUresult stream_submit(const api_call *call, stream *queue, gpu_work *work, int6
     work->start_ns = stream_next_start(queue);
     work->end_ns = work->start_ns + duration_ns;
     stream_occupy(queue, work->end_ns);
+    if (work->use.size_bytes) uses_add(&work->use, work->start_ns, work->end_ns);
     const tracer *hooks = active_tracer;
     if (hooks) hooks->work(work);
     return CUDA_SUCCESS;
@@ -167,17 +196,33 @@ static CUresult settle_stream(const api_call *call, CUstream handle, bool wait) 
     stream *queue;
     TRY_CUDA(stream_find(call, handle, &queue));
     TRY_CUDA(stream_refuse_capture(queue));
-    return settle(call, queue == queue->owner->legacy ? ready_ns(queue) : queue->idle_ns, wait);
+    return settle(call, queue == queue->owner->legacy ? stream_ready_ns(queue) : queue->idle_ns,
+                  wait);
+}
+
+static CUresult check_event(CUevent event) {
+    if (!event) return CUDA_ERROR_INVALID_HANDLE;
+    if (event->context_id != event->owner->id) fake_abort("an event was used after a reset");
+    return CUDA_SUCCESS;
 }
 
 static CUresult settle_event(const api_call *call, CUevent event, bool wait) {
-    if (!event) return CUDA_ERROR_INVALID_HANDLE;
+    TRY_CUDA(check_event(event));
+    TRY_CUDA(streams_refuse_captures(event->owner, false));
     return event->capture_id ? CUDA_ERROR_CAPTURED_EVENT : settle(call, event->done_ns, wait);
 }
 
+static CUresult get_context(const api_call *call, CUstream handle, CUcontext *owner) {
+    stream *queue;
+    TRY_CUDA(stream_find(call, handle, &queue));
+    return ANSWER(owner, queue->owner);
+}
+
+// NVIDIA does not say that this may be asked during a capture, so the fake assumes the worst.
 static CUresult get_id(const api_call *call, CUstream handle, unsigned long long *id) {
     stream *queue;
     TRY_CUDA(stream_find(call, handle, &queue));
+    TRY_CUDA(stream_refuse_capture(queue));
     return ANSWER(id, queue->id);
 }
 
@@ -193,23 +238,33 @@ static CUresult get_priority(const api_call *call, CUstream handle, int *priorit
     return ANSWER(priority, queue->priority);
 }
 
-static CUresult create_event(CUevent *event) {
-    TRY_CUDA(ANSWER(event, calloc(1, sizeof **event)));
-    return *event ? CUDA_SUCCESS : CUDA_ERROR_OUT_OF_MEMORY;
+static CUresult create_event(const context *owner, CUevent *event) {
+    TRY_CUDA(ANSWER(event, malloc(sizeof **event)));
+    if (!*event) return CUDA_ERROR_OUT_OF_MEMORY;
+    **event = (struct CUevent_st){.owner = owner, .context_id = owner->id, .place = events.count};
+    return as_result(vec_push(&events, *event));
 }
 
 static CUresult destroy_event(CUevent event) {
-    if (!event) return CUDA_ERROR_INVALID_HANDLE;
+    TRY_CUDA(check_event(event));
+    events.at[event->place] = vec_last(&events);
+    events.at[event->place]->place = event->place;
+    events.count--;
     free(event);
     return CUDA_SUCCESS;
 }
 
 static CUresult record_event(const api_call *call, CUevent event, CUstream handle) {
-    if (!event) return CUDA_ERROR_INVALID_HANDLE;
+    TRY_CUDA(check_event(event));
     stream *queue;
     TRY_CUDA(stream_find(call, handle, &queue));
+    if (event->owner != queue->owner) return CUDA_ERROR_INVALID_HANDLE;
+    if (stream_is_implied(queue)) {
+        streams_refuse_captures(queue->owner, true);
+        return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
+    }
     event->capture_id = queue->capture ? queue->capture->id : 0;
-    event->done_ns = queue->capture ? queue->captured_ns : ready_ns(queue);
+    event->done_ns = queue->capture ? queue->captured_ns : stream_ready_ns(queue);
     if (!queue->capture) advance(queue, event->done_ns);
     return CUDA_SUCCESS;
 }
@@ -229,12 +284,12 @@ static CUresult join_capture(stream *queue, const struct CUevent_st *event) {
 }
 
 static CUresult wait_for_event(const api_call *call, CUstream handle, CUevent event) {
-    if (!event) return CUDA_ERROR_INVALID_HANDLE;
+    TRY_CUDA(check_event(event));
     stream *queue;
     TRY_CUDA(stream_find(call, handle, &queue));
     if (event->capture_id) return join_capture(queue, event);
     if (queue->capture) return CUDA_ERROR_STREAM_CAPTURE_ISOLATION;
-    advance(queue, max64(ready_ns(queue), event->done_ns));
+    advance(queue, max64(stream_ready_ns(queue), event->done_ns));
     return CUDA_SUCCESS;
 }
 
@@ -248,6 +303,8 @@ STREAM_ENTRY(cuStreamSynchronize, _ptsz, (CUstream handle), (handle),
 STREAM_ENTRY(cuStreamQuery, _ptsz, (CUstream handle), (handle), settle_stream(&call, handle, false))
 STREAM_ENTRY(cuStreamGetId, _ptsz, (CUstream handle, unsigned long long *id), (handle, id),
              get_id(&call, handle, id))
+STREAM_ENTRY(cuStreamGetCtx, _ptsz, (CUstream handle, CUcontext *owner), (handle, owner),
+             get_context(&call, handle, owner))
 STREAM_ENTRY(cuStreamGetFlags, _ptsz, (CUstream handle, unsigned *flags), (handle, flags),
              get_flags(&call, handle, flags))
 STREAM_ENTRY(cuStreamGetPriority, _ptsz, (CUstream handle, int *priority), (handle, priority),
@@ -256,7 +313,7 @@ STREAM_ENTRY(cuStreamWaitEvent, _ptsz, (CUstream handle, CUevent event, unsigned
              (handle, event, flags), wait_for_event(&call, handle, event))
 
 ENTRY(cuEventCreate, NEEDS_CONTEXT, (CUevent * event, unsigned flags), (event, flags),
-      create_event(event))
+      create_event(call.current, event))
 ENTRY(cuEventDestroy_v2, NEEDS_INIT, (CUevent event), (event), destroy_event(event))
 ENTRY(cuEventSynchronize, NEEDS_INIT, (CUevent event), (event), settle_event(&call, event, true))
 ENTRY(cuEventQuery, NEEDS_INIT, (CUevent event), (event), settle_event(&call, event, false))

@@ -21,6 +21,12 @@ typedef struct {
     uint32_t device;
 } memory_place;
 
+// What a kernel named `use` does; see uses.c.
+typedef struct {
+    uint64_t address, size_bytes;
+    uint32_t expected, written;
+} memory_use;
+
 typedef struct {
     gpu_work_kind kind;
     int64_t start_ns, end_ns;
@@ -29,6 +35,7 @@ typedef struct {
     // Of a kernel:
     const char *name; // lives as long as the process
     uint32_t grid[3], block[3], shared_bytes;
+    memory_use use;
     // Of a copy or a memset:
     uint64_t size_bytes;
     memory_place from, to;
@@ -67,6 +74,12 @@ EXPORTED bool fake_stream_id(CUcontext owner, CUstream handle, bool per_thread, 
 
 // Whether this thread is inside a CUPTI callback.
 EXPORTED bool fake_in_callback(void);
+
+// The same as a kernel named `use`, on the host and at once.
+EXPORTED void fake_use_on_host(const memory_use *use);
+
+// How many calls this thread has made.
+EXPORTED uint64_t fake_call_count(void);
 
 // A number from the environment.
 EXPORTED int64_t fake_setting(const char *name, int64_t fallback);
