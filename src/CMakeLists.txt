@@ -9,7 +9,7 @@ function(nostall_folder name)
 endfunction()
 
 nostall_folder(base Threads::Threads ${CMAKE_DL_LIBS} m)
-target_include_directories(base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR})
+target_include_directories(base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 nostall_folder(profile base)
 nostall_folder(pack profile)
 nostall_folder(import profile)
@@ -27,6 +27,9 @@ if(NOSTALL_RECORDER)
   # Its threads and handlers outlive any dlclose.
   target_link_options(nostall-record PRIVATE -Wl,-z,nodelete)
   install(TARGETS nostall-record LIBRARY DESTINATION lib)
+
+  nostall_folder(memory driver)
+  include(../cmake/Library.cmake)
 else()
   add_library(driver STATIC driver/probe.c)
   target_link_libraries(driver PUBLIC base)

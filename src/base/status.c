@@ -5,7 +5,7 @@
 #include <stdio.h>
 #include <string.h>
 
-static _Thread_local char message[1024];
+static _Thread_local char message[STATUS_MESSAGE_BYTES];
 
 void status_set_message(const char *format, ...) {
     char next[sizeof message];

@@ -6,17 +6,23 @@
 
 driver_table driver;
 
+#define SYMBOL(name) {#name, offsetof(driver_table, name), false},
+
 status driver_load(void) {
-    static const library_symbol symbols[] = {
-#define X(name) {#name, offsetof(driver_table, name), false},
-        DRIVER_FUNCTIONS(X)
-#undef X
-    };
+    static const library_symbol symbols[] = {DRIVER_FUNCTIONS(SYMBOL)};
     if (library_load("libcuda.so.1", symbols, COUNT_OF(symbols), &driver) == STATUS_OK)
         return STATUS_OK;
     return FAIL(STATUS_UNAVAILABLE,
                 "no NVIDIA driver (%s); install one, or start the container with its GPUs",
                 status_message());
+}
+
+status driver_load_memory(void) {
+    static const library_symbol symbols[] = {DRIVER_MEMORY_FUNCTIONS(SYMBOL)};
+    TRY(driver_load());
+    if (library_load("libcuda.so.1", symbols, COUNT_OF(symbols), &driver) == STATUS_OK)
+        return STATUS_OK;
+    return FAIL(STATUS_UNAVAILABLE, "%s; install a driver for CUDA 12 or later", status_message());
 }
 
 int driver_version(void) {

@@ -10,7 +10,7 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 SOURCES = ["CMakeLists.txt", "Makefile", "README.md", "pyproject.toml"]
-FOLDERS = ["cmake", "examples", "python", "scripts", "src"]
+FOLDERS = ["cmake", "examples", "include", "python", "scripts", "src"]
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,23 @@
+# libnostall.so, installed with its headers and with what CMake and pkg-config need to find it.
+include(CMakePackageConfigHelpers)
+
+add_library(nostall-library SHARED $<TARGET_OBJECTS:memory>)
+set(exports ${PROJECT_SOURCE_DIR}/src/memory/exports.map)
+set_target_properties(nostall-library PROPERTIES
+  OUTPUT_NAME nostall EXPORT_NAME nostall SOVERSION 1 LINK_DEPENDS ${exports})
+target_link_libraries(nostall-library PRIVATE driver)
+# Its threads and exit handlers outlive any dlclose. Its calls to itself need no indirection.
+target_link_options(nostall-library PRIVATE
+  -Wl,--version-script=${exports} -Wl,-z,nodelete -Wl,-Bsymbolic-functions)
+target_include_directories(nostall-library INTERFACE
+  $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:include>)
+add_library(nostall::nostall ALIAS nostall-library)
+
+install(TARGETS nostall-library EXPORT nostall LIBRARY DESTINATION lib)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/include/ DESTINATION include)
+install(EXPORT nostall NAMESPACE nostall:: FILE nostall-config.cmake DESTINATION lib/cmake/nostall)
+write_basic_package_version_file(${PROJECT_BINARY_DIR}/nostall-config-version.cmake
+  COMPATIBILITY AnyNewerVersion)
+configure_file(${CMAKE_CURRENT_LIST_DIR}/nostall.pc.in ${PROJECT_BINARY_DIR}/nostall.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/nostall-config-version.cmake DESTINATION lib/cmake/nostall)
+install(FILES ${PROJECT_BINARY_DIR}/nostall.pc DESTINATION lib/pkgconfig)

@@ -1,0 +1,51 @@
+// The library's dealings with the driver: starting it, contexts, and errors.
+#pragma once
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#include "driver/driver.h"
+
+enum { MAX_GPUS = 64 };
+
+// A context, and what tells it from the one that takes its handle after a reset.
+typedef struct {
+    CUcontext handle;
+    unsigned long long id;
+} gpu_context;
+
+// Set while the process exits, and in a forked child, where CUDA must not be called. Frees then do
+// nothing, and allocations fail with gpu_gone().
+extern _Atomic bool gpu_is_gone;
+status gpu_gone(void);
+
+// Starts the driver, and turns NOSTALL_CURRENT_GPU into a GPU's number or checks the one given.
+status gpu_choose(int *gpu);
+
+// Takes a reference to the GPU's primary context, or renews the one held after a reset.
+status gpu_retain(int gpu, gpu_context *context);
+void gpu_release(int gpu, gpu_context *context);
+
+bool gpu_is_alive(gpu_context context);
+
+// Turns the driver's result into a status, with a message that names the call.
+status gpu_failure(CUresult result, const char *call);
+
+#define CUDA_CALL(name, ...) gpu_result(driver.name(__VA_ARGS__), #name)
+
+static inline status gpu_result(CUresult result, const char *call) {
+    return result == CUDA_SUCCESS ? STATUS_OK : gpu_failure(result, call);
+}
+
+// Makes a context current until gpu_pop, which takes what this returned.
+bool gpu_push(gpu_context context);
+void gpu_pop(bool pushed);
+
+// The same, on a thread that has none. The special streams mean those of the current context.
+bool gpu_push_if_none(gpu_context context);
+
+// Makes an event that takes no times, for streams of that context.
+status gpu_create_event(gpu_context context, CUevent *event);
+
+status gpu_context_of(CUstream stream, gpu_context *context);

@@ -1,0 +1,300 @@
+// Two-level segregated fits over metadata on the host.
+#include "memory/pool/arena.h"
+
+#include <string.h>
+
+enum { LEAST_BUCKETS = 64, SPARES_PER_CHANGE = 4 };
+
+static uint32_t bin_of(uint32_t units) {
+    if (units < BINS_PER_LEVEL) return units;
+    uint32_t shift = 31 - BIN_BITS - (uint32_t)__builtin_clz(units);
+    return shift * BINS_PER_LEVEL + (units >> shift);
+}
+
+static uint32_t *bucket_of(const arena *a, uint64_t address) {
+    return &a->buckets[(address / ARENA_UNIT * UINT64_C(0x9E3779B97F4A7C15)) >> a->bucket_shift];
+}
+
+// Piece 0 takes the stores that would go to a missing neighbour in a bin, which saves branches.
+static inline void bin(arena *a, uint32_t number) {
+    piece *all = a->pieces.at, *p = &all[number];
+    uint32_t at = bin_of(p->units), first = a->bins[at];
+    p->state = PIECE_FREE;
+    p->previous = 0;
+    p->next = first;
+    all[first].previous = number;
+    a->bins[at] = number;
+    a->filled_bins[at / BINS_PER_LEVEL] |= 1U << at % BINS_PER_LEVEL;
+    a->filled_levels |= 1U << at / BINS_PER_LEVEL;
+}
+
+static inline void unbin(arena *a, const piece *p) {
+    piece *all = a->pieces.at;
+    uint32_t at = bin_of(p->units), level = at / BINS_PER_LEVEL;
+    *(p->previous ? &all[p->previous].next : &a->bins[at]) = p->next;
+    all[p->next].previous = p->previous;
+    a->filled_bins[level] &= ~((uint32_t)!a->bins[at] << at % BINS_PER_LEVEL);
+    a->filled_levels &= ~((uint32_t)!a->filled_bins[level] << level);
+}
+
+// The first piece of the lowest filled bin above this one.
+static inline uint32_t first_above(const arena *a, uint32_t at) {
+    uint32_t level = at / BINS_PER_LEVEL;
+    uint32_t bins = a->filled_bins[level] & (~1U << at % BINS_PER_LEVEL);
+    if (!bins) {
+        uint32_t levels = a->filled_levels & (~1U << level);
+        if (!levels) return 0;
+        level = (uint32_t)__builtin_ctz(levels);
+        bins = a->filled_bins[level];
+    }
+    return a->bins[level * BINS_PER_LEVEL + (uint32_t)__builtin_ctz(bins)];
+}
+
+static inline uint32_t take_spare(arena *a, uint64_t address, uint64_t size_bytes) {
+    uint32_t number = a->spare;
+    piece *p = &a->pieces.at[number];
+    a->spare = p->next;
+    *p = (piece){address, (uint32_t)(size_bytes / ARENA_UNIT), .state = PIECE_EDGE};
+    return number;
+}
+
+static inline void make_spare(arena *a, uint32_t number) {
+    a->pieces.at[number].state = PIECE_SPARE;
+    a->pieces.at[number].next = a->spare;
+    a->spare = number;
+}
+
+static inline void link_pieces(arena *a, uint32_t left, uint32_t right) {
+    a->pieces.at[left].right = right;
+    a->pieces.at[right].left = left;
+}
+
+static inline uint64_t carve(arena *a, uint32_t number, uint32_t units) {
+    piece *p = &a->pieces.at[number];
+    unbin(a, p);
+    if (p->units > units) {
+        uint32_t rest =
+            take_spare(a, p->address + units * ARENA_UNIT, (p->units - units) * ARENA_UNIT);
+        link_pieces(a, rest, p->right);
+        link_pieces(a, number, rest);
+        bin(a, rest);
+    }
+    uint32_t *bucket = bucket_of(a, p->address);
+    p->units = units;
+    p->state = PIECE_LIVE;
+    p->holds = 0;
+    p->next = *bucket;
+    *bucket = number;
+    a->room--;
+    return p->address;
+}
+
+// The request's own bin comes first, since programs ask again for the sizes that they have freed.
+// Piece 0 has no size, so an empty bin needs no test of its own.
+uint64_t arena_take(arena *a, uint64_t size_bytes) {
+    if (!a->room || !a->spare) return 0;
+    uint32_t units = (uint32_t)(size_bytes / ARENA_UNIT), at = bin_of(units);
+    uint32_t number = a->pieces.at[a->bins[at]].units >= units ? a->bins[at] : first_above(a, at);
+    return number ? carve(a, number, units) : 0;
+}
+
+uint32_t arena_find(const arena *a, uint64_t size_bytes) {
+    uint32_t units = (uint32_t)(size_bytes / ARENA_UNIT), at = bin_of(units);
+    uint32_t number = first_above(a, at);
+    if (number) return number;
+    number = a->bins[at];
+    while (number && a->pieces.at[number].units < units) number = a->pieces.at[number].next;
+    return number;
+}
+
+static status add_spares(arena *a) {
+    uint32_t spares = 0;
+    for (uint32_t number = a->spare; number && spares < SPARES_PER_CHANGE; spares++)
+        number = a->pieces.at[number].next;
+    if (spares == SPARES_PER_CHANGE) return STATUS_OK;
+    size_t count = a->pieces.count;
+    if (count > UINT32_MAX / 2) return FAIL_NO_MEMORY();
+    TRY(vec_resize(&a->pieces, count ? 2 * count : 4 * SPARES_PER_CHANGE));
+    for (size_t i = a->pieces.count - 1; i >= count && i > 0; i--) make_spare(a, (uint32_t)i);
+    return STATUS_OK;
+}
+
+// The table is at most a quarter full, so that a look-up rarely visits another piece.
+static status add_buckets(arena *a) {
+    if (a->room) return STATUS_OK;
+    size_t count = a->buckets ? (size_t)2 << (64 - a->bucket_shift) : LEAST_BUCKETS;
+    uint32_t *buckets = calloc(count, sizeof *buckets);
+    if (!buckets) return FAIL_NO_MEMORY();
+    free(a->buckets);
+    a->buckets = buckets;
+    a->bucket_shift = (uint32_t)__builtin_clzll(count) + 1;
+    a->room = (uint32_t)(count / 4);
+    for (uint32_t number = 1; number < a->pieces.count; number++) {
+        piece *p = &a->pieces.at[number];
+        if (p->state < PIECE_LIVE) continue;
+        p->next = *bucket_of(a, p->address);
+        *bucket_of(a, p->address) = number;
+        a->room--;
+    }
+    return STATUS_OK;
+}
+
+status arena_take_surely(arena *a, uint64_t size_bytes, uint64_t *address) {
+    TRY(add_spares(a));
+    TRY(add_buckets(a));
+    *address = arena_take(a, size_bytes);
+    uint32_t number = *address ? 0 : arena_find(a, size_bytes);
+    if (number) *address = carve(a, number, (uint32_t)(size_bytes / ARENA_UNIT));
+    return STATUS_OK;
+}
+
+// Where the hash table refers to the piece at an address, or else the 0 that ends its chain.
+static inline uint32_t *link_to(const arena *a, uint64_t address) {
+    uint32_t *link = bucket_of(a, address);
+    while (*link && a->pieces.at[*link].address != address) link = &a->pieces.at[*link].next;
+    return link;
+}
+
+static inline void merge_and_bin(arena *a, uint32_t number) {
+    piece *all = a->pieces.at, *p = &all[number];
+    uint32_t left = p->left, right = p->right;
+    if (all[right].state == PIECE_FREE) {
+        unbin(a, &all[right]);
+        p->units += all[right].units;
+        link_pieces(a, number, all[right].right);
+        make_spare(a, right);
+    }
+    if (all[left].state == PIECE_FREE) {
+        unbin(a, &all[left]);
+        all[left].units += p->units;
+        link_pieces(a, left, p->right);
+        make_spare(a, number);
+        number = left;
+    }
+    bin(a, number);
+}
+
+static inline void release(arena *a, uint32_t *link) {
+    uint32_t number = *link;
+    *link = a->pieces.at[number].next;
+    a->room++;
+    merge_and_bin(a, number);
+}
+
+bool arena_give_back(arena *a, uint64_t address, uint64_t size_bytes) {
+    if (!a->buckets) return false;
+    uint32_t *link = link_to(a, address);
+    const piece *p = &a->pieces.at[*link];
+    if (p->state != PIECE_LIVE || p->holds || piece_bytes(p) != size_bytes) return false;
+    release(a, link);
+    return true;
+}
+
+piece *arena_at(const arena *a, uint64_t address) {
+    uint32_t number = a->buckets ? *link_to(a, address) : 0;
+    return number ? &a->pieces.at[number] : NULL;
+}
+
+void arena_release(arena *a, const piece *p) {
+    release(a, link_to(a, p->address));
+}
+
+// Adds the edges whose keys are not 0, or neither.
+static status add_edges(arena *a, const uint64_t keys[2], uint32_t edges[2]) {
+    for (int i = 0; i < 2; i++) {
+        if (!keys[i]) continue;
+        if (map_put(&a->edges, keys[i], a->spare) != STATUS_OK) {
+            if (i && keys[0]) make_spare(a, map_take(&a->edges, keys[0]));
+            return STATUS_NO_MEMORY;
+        }
+        edges[i] = take_spare(a, keys[i], 0);
+    }
+    return STATUS_OK;
+}
+
+static void remove_edge(arena *a, uint32_t edge) {
+    make_spare(a, map_take(&a->edges, a->pieces.at[edge].address));
+}
+
+status arena_add(arena *a, uint64_t start, uint64_t end, bool joins_left, bool joins_right) {
+    TRY(add_spares(a));
+    uint32_t before = joins_left ? map_get(&a->edges, start + 1) : 0;
+    uint32_t after = joins_right ? map_get(&a->edges, end) : 0;
+    uint32_t sides[2] = {a->pieces.at[before].left, a->pieces.at[after].right};
+    TRY(add_edges(a, (uint64_t[]){before ? 0 : start, after ? 0 : end + 1}, sides));
+    if (before) remove_edge(a, before);
+    if (after) remove_edge(a, after);
+    uint32_t number = take_spare(a, start, end - start);
+    link_pieces(a, sides[0], number);
+    link_pieces(a, number, sides[1]);
+    merge_and_bin(a, number);
+    a->span_bytes += end - start;
+    return STATUS_OK;
+}
+
+// Puts [start, end) as a free piece between two others, or joins them when it is empty.
+static void fill_between(arena *a, uint32_t left, uint32_t right, uint64_t start, uint64_t end) {
+    if (start < end) {
+        uint32_t number = take_spare(a, start, end - start);
+        link_pieces(a, left, number);
+        bin(a, number);
+        left = number;
+    }
+    link_pieces(a, left, right);
+}
+
+status arena_cut(arena *a, uint32_t number, uint64_t start, uint64_t end) {
+    TRY(add_spares(a));
+    piece cut = a->pieces.at[number];
+    bool keeps_left = start > cut.address || a->pieces.at[cut.left].state != PIECE_EDGE;
+    bool keeps_right = end < piece_end(&cut) || a->pieces.at[cut.right].state != PIECE_EDGE;
+    uint32_t edges[2] = {0};
+    TRY(add_edges(a, (uint64_t[]){keeps_left ? start + 1 : 0, keeps_right ? end : 0}, edges));
+    unbin(a, &cut);
+    make_spare(a, number);
+    if (keeps_left)
+        fill_between(a, cut.left, edges[0], cut.address, start);
+    else
+        remove_edge(a, cut.left);
+    if (keeps_right)
+        fill_between(a, edges[1], cut.right, end, piece_end(&cut));
+    else
+        remove_edge(a, cut.right);
+    a->span_bytes -= end - start;
+    return STATUS_OK;
+}
+
+static const piece *inside(const arena *a, uint32_t edge) {
+    const piece *p = &a->pieces.at[edge];
+    return &a->pieces.at[p->address % 2 ? p->left : p->right];
+}
+
+uint64_t arena_free_at_edge(const arena *a, uint64_t address, bool is_end) {
+    uint32_t edge = map_get(&a->edges, address + is_end);
+    return edge && inside(a, edge)->state == PIECE_FREE ? piece_bytes(inside(a, edge)) : 0;
+}
+
+status arena_list(const arena *a, uint64_t least_bytes, bool with_edges, piece_list *list) {
+    const piece *all = a->pieces.at;
+    uint32_t at = bin_of((uint32_t)(least_bytes / ARENA_UNIT));
+    list->count = 0;
+    for (uint32_t first = a->bins[at] ? a->bins[at] : first_above(a, at); first;
+         first = first_above(a, bin_of(all[first].units)))
+        for (uint32_t number = first; number; number = all[number].next)
+            if (piece_bytes(&all[number]) >= least_bytes) TRY(vec_push(list, number));
+    for (size_t i = 0; with_edges && i < a->edges.capacity; i++) {
+        uint32_t edge = a->edges.slots[i].value;
+        const piece *p = edge ? inside(a, edge) : all;
+        bool is_listed_by_start = all[p->left].state == PIECE_EDGE && edge == p->right;
+        if (p->state == PIECE_FREE && piece_bytes(p) < least_bytes && !is_listed_by_start)
+            TRY(vec_push(list, (uint32_t)(p - all)));
+    }
+    return STATUS_OK;
+}
+
+void arena_free(arena *a) {
+    vec_free(&a->pieces);
+    map_free(&a->edges);
+    free(a->buckets);
+    memset(a, 0, sizeof *a);
+}

@@ -1,0 +1,123 @@
+// Fences as events, or as a user object that a graph holds.
+#include "memory/pool/fences.h"
+
+#include <string.h>
+
+enum { MAX_SPARES = 16 };
+
+// Held by the line and by the graph. The driver lets go from a thread of its own, once the graph
+// and its executable copies are destroyed and their launches have finished.
+typedef struct graph_token {
+    _Atomic int holders;
+} graph_token;
+
+static void let_go(void *token) {
+    if (!--((graph_token *)token)->holders) free(token);
+}
+
+status fences_start(fence_line *line, CUstream stream) {
+    TRY(gpu_context_of(stream, &line->context));
+    return gpu_create_event(line->context, &line->open);
+}
+
+status fences_start_graph(fence_line *line, CUgraph graph) {
+    line->graph = malloc(sizeof *line->graph);
+    if (!line->graph) return FAIL_NO_MEMORY();
+    line->graph->holders = 2;
+    line->sealed = 1;
+    CUuserObject object;
+    status result = CUDA_CALL(cuUserObjectCreate, &object, line->graph, let_go, 1,
+                              CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
+    if (result != STATUS_OK) {
+        line->graph->holders = 1;
+        return result;
+    }
+    result = CUDA_CALL(cuGraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
+    if (result != STATUS_OK) driver.cuUserObjectRelease(object, 1);
+    return result;
+}
+
+void fences_start_blind(fence_line *line, gpu_context context) {
+    line->context = context;
+}
+
+static CUevent event_of(const fence_line *line, uint64_t fence) {
+    return line->events.at[line->events.count - 1 - (line->sealed - fence)];
+}
+
+void fences_free(fence_line *line) {
+    if (line->graph) let_go(line->graph);
+    if (line->open && gpu_is_alive(line->context)) {
+        driver.cuEventDestroy_v2(line->open);
+        for (uint64_t fence = line->finished + 1; fence <= line->sealed; fence++)
+            driver.cuEventDestroy_v2(event_of(line, fence));
+        for (size_t i = 0; i < line->spares.count; i++)
+            driver.cuEventDestroy_v2(line->spares.at[i]);
+    }
+    vec_free(&line->events);
+    vec_free(&line->spares);
+    *line = (fence_line){0};
+}
+
+// A context's end takes its work and its events with it.
+static bool ends_with_context(fence_line *line) {
+    if (gpu_is_alive(line->context)) return false;
+    line->finished = line->sealed = fences_latest(line);
+    line->state = FENCE_NONE;
+    return true;
+}
+
+status fences_seal(fence_line *line) {
+    if (line->state != FENCE_RECORDED || ends_with_context(line)) return STATUS_OK;
+    size_t unfinished = fences_unfinished(line);
+    if (line->events.count > 2 * unfinished) {
+        memmove((void *)line->events.at,
+                (void *)(line->events.at + line->events.count - unfinished),
+                unfinished * sizeof(CUevent));
+        line->events.count = unfinished;
+    }
+    TRY(vec_reserve(&line->events, line->events.count + 1));
+    CUevent next;
+    if (line->spares.count)
+        next = line->spares.at[--line->spares.count];
+    else
+        TRY(gpu_create_event(line->context, &next));
+    line->events.at[line->events.count++] = line->open;
+    line->open = next;
+    line->sealed++;
+    line->state = FENCE_NONE;
+    return STATUS_OK;
+}
+
+// Any error but "not ready" means that the context runs nothing any more.
+void fences_poll(fence_line *line) {
+    if (!fences_unfinished(line)) return;
+    if (line->graph) {
+        line->finished = line->graph->holders == 1;
+        return;
+    }
+    if (!gpu_is_alive(line->context)) line->finished = line->sealed;
+    while (fences_unfinished(line)) {
+        CUevent event = event_of(line, line->finished + 1);
+        if (driver.cuEventQuery(event) == CUDA_ERROR_NOT_READY) return;
+        line->finished++;
+        if (line->spares.count >= MAX_SPARES || vec_push(&line->spares, event) != STATUS_OK)
+            driver.cuEventDestroy_v2(event);
+    }
+}
+
+status fences_await(const fence_line *line, uint64_t fence, CUstream stream) {
+    return CUDA_CALL(cuStreamWaitEvent, stream, event_of(line, fence), 0);
+}
+
+void fences_drain(fence_line *line) {
+    if (ends_with_context(line)) return;
+    bool pushed = gpu_push(line->context);
+    CUresult result = driver.cuCtxSynchronize();
+    gpu_pop(pushed);
+    if (result != CUDA_SUCCESS) return;
+    fences_poll(line);
+    if (fences_unfinished(line)) return;
+    line->finished = line->sealed = fences_latest(line);
+    line->state = FENCE_NONE;
+}

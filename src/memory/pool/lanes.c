@@ -1,0 +1,194 @@
+// Finds the lane of a stream, and makes and recycles lanes.
+//
+// Handles are reused, and the per-thread stream has the same one in every thread, so a lane goes by
+// its stream's id. A stream under capture is asked only about its capture.
+#include <string.h>
+
+#include "base/hash.h"
+#include "memory/pool/pool.h"
+
+// Streams' ids count up from 1, so they are their own keys, and the others have the top bit set.
+static uint64_t key_of(uint64_t first, uint64_t second) {
+    return hash_mix(hash_mix(0, first), second) | UINT64_C(1) << 63;
+}
+
+static uint64_t key_of_attached(uintptr_t handle) {
+    return key_of(0, handle);
+}
+
+static lane *lane_by_key(const pool *p, uint64_t key) {
+    uint32_t number = map_get(&p->lanes_by_key, key);
+    return number ? p->lanes.at[number - 1] : NULL;
+}
+
+void lane_lock(pool *p, lane *l) {
+    if (l != p->locked) spin_acquire(&l->lock);
+}
+
+void lane_unlock(pool *p, lane *l) {
+    if (l != p->locked) spin_release(&l->lock);
+}
+
+void lane_list(pool *p, lane *l) {
+    l->was_used = true;
+    if (!l->is_listed) p->listed.at[p->listed.count++] = l;
+    l->is_listed = true;
+}
+
+// Both lists have room for every lane, so that moving one between them cannot fail.
+static status add_unused(pool *p) {
+    size_t count = p->lanes.count + 1;
+    TRY(vec_reserve(&p->lanes, count));
+    TRY(vec_reserve(&p->listed, count));
+    TRY(vec_reserve(&p->unused, count));
+    lane *l = aligned_alloc(_Alignof(lane), sizeof *l);
+    if (!l) return FAIL_NO_MEMORY();
+    memset(l, 0, sizeof *l);
+    l->number = (uint32_t)count;
+    p->lanes.at[p->lanes.count++] = p->unused.at[p->unused.count++] = l;
+    return STATUS_OK;
+}
+
+// Takes over the fences, whatever the result.
+static status make(pool *p, uint64_t key, lane_kind kind, status started, fence_line *fences,
+                   lane **made) {
+    status result = started;
+    if (result == STATUS_OK && !p->unused.count) result = add_unused(p);
+    if (result == STATUS_OK) result = map_put(&p->lanes_by_key, key, vec_last(&p->unused)->number);
+    if (result != STATUS_OK) {
+        fences_free(fences);
+        return result;
+    }
+    lane *l = *made = p->unused.at[--p->unused.count];
+    spin_acquire(&l->lock);
+    l->key = key;
+    l->kind = kind;
+    l->fences = *fences;
+    l->reuses_in_order = p->base.kind == NOSTALL_MEMORY_DEVICE && kind != LANE_BLIND;
+    lane_list(p, l);
+    spin_release(&l->lock);
+    return STATUS_OK;
+}
+
+lane *lane_of_attached(pool *p, CUstream stream) {
+    uintptr_t handle = lane_handle(p, stream);
+    lane *l = lane_by_key(p, key_of_attached(handle));
+    if (l) p->by_handle[slot_of_handle(handle)] = l;
+    return l;
+}
+
+status lane_for_blind(pool *p, lane **found) {
+    gpu_context context;
+    TRY(CUDA_CALL(cuCtxGetCurrent, &context.handle));
+    TRY(CUDA_CALL(cuCtxGetId, context.handle, &context.id));
+    uint64_t key = key_of(UINT64_MAX, context.id);
+    *found = lane_by_key(p, key);
+    if (*found) return STATUS_OK;
+    fence_line fences = {0};
+    fences_start_blind(&fences, context);
+    return make(p, key, LANE_BLIND, STATUS_OK, &fences, found);
+}
+
+static status lane_of_capture(pool *p, CUstream stream, uint64_t capture_id, CUgraph graph,
+                              lane **found) {
+    uint64_t key =
+        key_of(capture_id + 1, stream == CU_STREAM_PER_THREAD ? pthread_self() : (uintptr_t)stream);
+    *found = lane_by_key(p, key);
+    if (*found) return STATUS_OK;
+    fence_line fences = {0};
+    TRY(make(p, key, LANE_GRAPH, fences_start_graph(&fences, graph), &fences, found));
+    (*found)->capture_id = capture_id;
+    return STATUS_OK;
+}
+
+status lane_of_stream(pool *p, CUstream stream, lane **found) {
+    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
+    cuuint64_t capture_id = 0;
+    CUgraph graph = NULL;
+    CUresult result =
+        driver.cuStreamGetCaptureInfo_v2(stream, &capture, &capture_id, &graph, NULL, NULL);
+    // Any use of the legacy stream would spoil the capture of a blocking one.
+    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
+        (result == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED))
+        return lane_for_blind(p, found);
+    TRY(gpu_result(result, "cuStreamGetCaptureInfo"));
+    if (capture == CU_STREAM_CAPTURE_STATUS_ACTIVE)
+        return lane_of_capture(p, stream, capture_id, graph, found);
+
+    unsigned long long id;
+    TRY(CUDA_CALL(cuStreamGetId, stream, &id));
+    *found = lane_by_key(p, id);
+    if (!*found) {
+        fence_line fences = {0};
+        TRY(make(p, id, LANE_STREAM, fences_start(&fences, stream), &fences, found));
+        (*found)->stream = stream;
+    }
+    p->by_id[id % LANE_SLOTS] = *found;
+    return STATUS_OK;
+}
+
+status lane_note_use(const request *r) {
+    lane *l = r->lane;
+    if (l->kind == LANE_GRAPH) return STATUS_OK;
+    if (l->kind == LANE_STREAM && !l->attached_as) return fences_record(&l->fences, r->stream);
+    l->fences.state = FENCE_OWED;
+    return STATUS_OK;
+}
+
+status lane_seal(lane *l) {
+    if (l->fences.state == FENCE_OWED && l->attached_as) {
+        bool pushed = gpu_push(l->fences.context);
+        status result = fences_record(&l->fences, l->stream);
+        gpu_pop(pushed);
+        TRY(result);
+    }
+    return fences_seal(&l->fences);
+}
+
+uint64_t lane_free_fence(const lane *l) {
+    uint64_t fence = l->reuses_in_order || l->kind == LANE_GRAPH ? fences_latest(&l->fences) : 0;
+    return fence > l->fences.finished ? fence : 0;
+}
+
+status lane_attach(request *r, bool attached) {
+    pool *p = r->pool;
+    lane *l = r->lane;
+    if (attached == (l->attached_as != 0)) return STATUS_OK;
+    if (!attached) {
+        map_take(&p->lanes_by_key, key_of_attached(l->attached_as));
+        l->attached_as = 0;
+        return l->fences.state == FENCE_OWED ? fences_record(&l->fences, r->stream) : STATUS_OK;
+    }
+    if (r->stream == CU_STREAM_PER_THREAD)
+        return FAIL(STATUS_BAD_INPUT,
+                    "the per-thread stream cannot be attached, since no other thread can reach it");
+    if (l->kind != LANE_STREAM)
+        return FAIL(STATUS_BAD_INPUT, "a stream cannot be attached during a graph capture");
+    if (!r->stream || r->stream == CU_STREAM_LEGACY) p->has_attached_legacy = true;
+    uintptr_t handle = lane_handle(p, r->stream);
+    TRY(map_put(&p->lanes_by_key, key_of_attached(handle), l->number));
+    l->attached_as = handle;
+    p->by_handle[slot_of_handle(handle)] = l;
+    return STATUS_OK;
+}
+
+void lane_retire(pool *p, lane *l) {
+    spin_acquire(&l->lock);
+    map_take(&p->lanes_by_key, l->key);
+    fences_free(&l->fences);
+    arena_free(&l->arena);
+    vec_free(&l->holds);
+    l->is_listed = l->was_robbed = false;
+    l->attached_as = 0;
+    l->key = l->capture_id = l->awaited_fence = l->first_hold = 0;
+    l->used_bytes = l->counted_bytes = 0;
+    l->stream = NULL;
+    spin_release(&l->lock);
+    p->unused.at[p->unused.count++] = l;
+}
+
+void lanes_retire_all(pool *p) {
+    p->listed.count = p->unused.count = 0;
+    for (size_t i = 0; i < p->lanes.count; i++) lane_retire(p, p->lanes.at[i]);
+    map_free(&p->lanes_by_key);
+}

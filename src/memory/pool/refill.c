@@ -1,0 +1,203 @@
+// Where a lane gets memory that its arena does not have. It prefers finished memory, then growth up
+// to a bound, then a wait on the GPU. The host waits only when all of those have failed.
+#include "base/clock.h"
+#include "memory/pool/pool.h"
+
+// Borrowing from other lanes is paid for in time. Past this rate, a lane that has itself been
+// robbed grows instead, or busy streams would take the same memory from each other for ever.
+#define BORROWING_PRICE_NS MILLISECOND_NS
+#define BORROWING_CREDIT_NS (64 * BORROWING_PRICE_NS)
+
+// Moving memory costs about what growing does. Within the bound, the pool moves at most this many
+// times what it has ever grown by, so that a repeating pattern of allocations settles.
+enum { MOVES_PER_GROWTH = 2 };
+
+#define LONGEST_PAUSE_NS MILLISECOND_NS
+
+// Returns from the calling function once the request is met, or if the step fails.
+#define ATTEMPT(step)                   \
+    do {                                \
+        TRY(step);                      \
+        if (*address) return STATUS_OK; \
+    } while (0)
+
+void pool_set_reserved(pool *p, uint64_t reserved_bytes) {
+    if (reserved_bytes > p->reserved_bytes)
+        p->move_credit_bytes += MOVES_PER_GROWTH * (reserved_bytes - p->reserved_bytes);
+    p->reserved_bytes = reserved_bytes;
+    if (reserved_bytes > p->peak_reserved_bytes) p->peak_reserved_bytes = reserved_bytes;
+    if (p->base.account) account_note(p->base.account, POOL_RESERVED, NULL, reserved_bytes);
+}
+
+static uint64_t bound_of(const request *r) {
+    const pool *p = r->pool;
+    int64_t peak_bytes = max64(p->peak_used_bytes, p->used_bytes + (int64_t)r->size_bytes);
+    int64_t bound_bytes = peak_bytes + peak_bytes / 2 + (int64_t)p->spare_bytes;
+    return (uint64_t)min64(max64(bound_bytes, (int64_t)p->least_bound_bytes),
+                           (int64_t)p->capacity_bytes);
+}
+
+static status take_at(request *r, uint64_t start, uint64_t *address) {
+    if (!start) return STATUS_OK;
+    TRY(idle_claim(r, start));
+    return arena_take_surely(&r->lane->arena, r->size_bytes, address);
+}
+
+static status take_idle(request *r, uint64_t *address) {
+    ATTEMPT(arena_take_surely(&r->lane->arena, r->size_bytes, address));
+    return take_at(r, idle_find(r), address);
+}
+
+// The source's refusal is not yet a failure.
+static status take_new(request *r, uint64_t ceiling_bytes, uint64_t move_bytes, uint64_t *address) {
+    uint64_t start = 0;
+    status result = r->pool->source->grow(r, ceiling_bytes, move_bytes, &start);
+    return result == STATUS_OK          ? take_at(r, start, address)
+           : result == STATUS_NO_MEMORY ? STATUS_OK
+                                        : result;
+}
+
+static status rob(request *r, lane *victim, bool *is_robbed) {
+    pool *p = r->pool;
+    lane_lock(p, victim);
+    uint32_t number = arena_find(&victim->arena, r->size_bytes);
+    const piece *found = &victim->arena.pieces.at[number];
+    status result =
+        number ? idle_surrender(p, victim, number, found->address, piece_end(found)) : STATUS_OK;
+    lane_unlock(p, victim);
+    *is_robbed = number != 0;
+    if (!number) return STATUS_OK;
+    victim->was_robbed = true;
+    fences_poll(&victim->fences);
+    return result;
+}
+
+// A piece that is not finished stays idle, for whichever stream wants it next.
+static status borrow(request *r, uint64_t *address) {
+    pool *p = r->pool;
+    for (size_t i = 0; i < p->listed.count; i++) {
+        lane *victim = p->listed.at[i];
+        bool is_robbed;
+        if (victim == r->lane || victim->kind == LANE_GRAPH || !victim->arena.span_bytes) continue;
+        TRY(rob(r, victim, &is_robbed));
+        if (!is_robbed) continue;
+        p->borrowing_paid_ns = max64(p->borrowing_paid_ns, clock_now_ns()) + BORROWING_PRICE_NS;
+        ATTEMPT(take_idle(r, address));
+    }
+    return STATUS_OK;
+}
+
+static status take_within_bound(request *r, uint64_t *address) {
+    pool *p = r->pool;
+    if (r->lane->was_robbed && p->borrowing_paid_ns > clock_now_ns() + BORROWING_CREDIT_NS) {
+        r->lane->was_robbed = false;
+        ATTEMPT(take_new(r, bound_of(r), 0, address));
+    }
+    ATTEMPT(borrow(r, address));
+    return take_new(r, bound_of(r), p->move_credit_bytes, address);
+}
+
+static uint64_t least_useful_bytes(const request *r) {
+    return r->size_bytes < MIB ? r->size_bytes : MIB;
+}
+
+static status take_behind_fences(request *r, uint64_t *address) {
+    pool *p = r->pool;
+    TRY(sweep_gather(p, least_useful_bytes(r)));
+    TRY(sweep(p));
+    ATTEMPT(take_idle(r, address));
+    if (r->lane->reuses_in_order && r->lane->kind == LANE_STREAM) {
+        r->may_wait = true;
+        TRY(holds_await(r));
+        ATTEMPT(take_idle(r, address));
+    }
+    return p->source->moves_memory ? take_new(r, p->capacity_bytes, UINT64_MAX, address)
+                                   : STATUS_OK;
+}
+
+// Polling, unlike waiting for one event, is not held up by whichever stream is slowest.
+static void pause_longer(int64_t *pause_ns) {
+    *pause_ns = clamp64(2 * *pause_ns, 10 * MICROSECOND_NS, LONGEST_PAUSE_NS);
+    nanosleep(&(struct timespec){0, *pause_ns}, NULL);
+}
+
+// The pool stays locked, so that no other thread takes what this one has waited for.
+static status take_after_waiting(request *r, uint64_t *address) {
+    pool *p = r->pool;
+    for (size_t i = 0; i < p->lanes.count; i++) {
+        lane *l = p->lanes.at[i];
+        lane_lock(p, l);
+        if (l->arena.span_bytes) lane_list(p, l);
+        lane_unlock(p, l);
+    }
+    TRY(sweep_gather(p, least_useful_bytes(r)));
+    TRY(sweep_choose_awaited(p, r->lane->kind == LANE_STREAM));
+    for (int64_t pause_ns = 0;; pause_longer(&pause_ns)) {
+        TRY(sweep(p));
+        ATTEMPT(take_idle(r, address));
+        ATTEMPT(borrow(r, address));
+        if (!sweep_is_awaiting(p)) break;
+    }
+    TRY(sweep_gather(p, least_useful_bytes(r)));
+    TRY(sweep(p));
+    return take_idle(r, address);
+}
+
+static status take_at_any_cost(request *r, uint64_t *address) {
+    pool *p = r->pool;
+    // Freeing a slab waits for the whole context, which a capture does not survive.
+    bool may_shrink = p->source->moves_memory || r->lane->kind == LANE_STREAM;
+    uint64_t bound_bytes = bound_of(r);
+    if (may_shrink && !p->source->moves_memory)
+        TRY(p->source->shrink(p, bound_bytes > r->size_bytes ? bound_bytes - r->size_bytes : 0));
+    TRY(take_new(r, p->capacity_bytes, UINT64_MAX, address));
+    if (!*address && may_shrink) {
+        TRY(p->source->shrink(p, 0));
+        TRY(take_new(r, p->capacity_bytes, UINT64_MAX, address));
+    }
+    // Scattered blocks can keep slabs above the bound, and each growth would then wait like this.
+    if (p->reserved_bytes > bound_bytes)
+        p->least_bound_bytes = p->reserved_bytes + p->reserved_bytes / 8;
+    return STATUS_OK;
+}
+
+static status take(request *r, uint64_t *address) {
+    ATTEMPT(arena_take_surely(&r->lane->arena, r->size_bytes, address));
+    TRY(sweep(r->pool));
+    ATTEMPT(take_idle(r, address));
+    ATTEMPT(take_within_bound(r, address));
+    ATTEMPT(take_behind_fences(r, address));
+    ATTEMPT(take_after_waiting(r, address));
+    ATTEMPT(take_at_any_cost(r, address));
+    return FAIL(STATUS_NO_MEMORY, "out of %s memory on GPU %d", kind_name(r->pool->base.kind),
+                r->pool->base.gpu);
+}
+
+status refill(request *r, uint64_t *address) {
+    pool *p = r->pool;
+    uint64_t sweeps = p->sweeps;
+    TRY(take(r, address));
+    if (p->sweeps != sweeps)
+        p->peak_used_bytes = max64(p->peak_used_bytes, p->used_bytes + (int64_t)r->size_bytes);
+    r->lane->used_bytes += (int64_t)r->size_bytes;
+    return STATUS_OK;
+}
+
+status refill_trim(pool *p, uint64_t keep_bytes) {
+    if (p->reserved_bytes <= keep_bytes) return STATUS_OK;
+    TRY(sweep_gather(p, MIB));
+    TRY(sweep_choose_awaited(p, true));
+    for (int64_t pause_ns = 0;;) {
+        TRY(sweep(p));
+        if (!sweep_is_awaiting(p)) break;
+        pthread_mutex_unlock(&p->lock);
+        pause_longer(&pause_ns);
+        pthread_mutex_lock(&p->lock);
+    }
+    TRY(sweep_gather(p, MIB));
+    TRY(sweep(p));
+    TRY(p->source->shrink(p, keep_bytes));
+    p->peak_used_bytes = p->used_bytes;
+    p->least_bound_bytes = 0;
+    return STATUS_OK;
+}
