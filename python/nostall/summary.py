@@ -2,23 +2,22 @@
 
 import json
 import os
-from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from typing import Any
 
 from nostall import command
 from nostall.errors import NostallError, warn
-from nostall.tables import import_pyarrow
+from nostall.tables import Paths, absolute, import_pyarrow, names_of
 
 DEVICE_FIGURES = (
     *("kernels", "kernel_ns", "span_ns", "busy_ns"),
-    *("compute_ns", "comm_ns", "comm_hidden_ns"),
+    *("compute_ns", "comm_ns", "comm_hidden_ns", "comm_exposed_ns"),
 )
 COLUMNS = {
     "path": "string",
     "error": "string",
     "rank": "int32",
+    "host": "string",
     "process": "int64",
     "device": "int64",
     "device_name": "string",
@@ -57,7 +56,7 @@ def _rows_of(path: str) -> list[dict[str, Any]]:
         "file": site.get("file"),
         "line": site.get("line"),
     }
-    own = ("rank", "process", "device", *DEVICE_FIGURES)
+    own = ("rank", "host", "process", "device", *DEVICE_FIGURES)
     return [
         whole | {name: device.get(name) for name in own} | {"device_name": device.get("name")}
         for device in report["devices"] or [{}]
@@ -88,9 +87,7 @@ def _here(paths: list[str]) -> list[list[dict[str, Any]]]:
         return list(pool.map(_rows_of, paths))
 
 
-def summarize(
-    paths: Iterable[str | os.PathLike[str]] | str | os.PathLike[str], *, client: Any = None
-) -> Any:
+def summarize(paths: Paths, *, client: Any = None) -> Any:
     """Analyses each file by itself, and gives one `pyarrow.Table` with a row for each GPU of each.
 
     client: a `dask.distributed.Client`, whose workers have nostall and see the same paths. Without
@@ -100,9 +97,8 @@ def summarize(
     `error`.
     """
     pa = import_pyarrow()
-    given = [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
-    # A worker has another working folder.
-    whole = [str(Path(os.path.expanduser(path)).absolute()) for path in given]
+    given = names_of(paths)
+    whole = [str(absolute(name)) for name in given]
     results = _here(whole) if client is None else _on_cluster(client, whole)
     rows = []
     for path, found in zip(given, results, strict=True):

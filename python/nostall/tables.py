@@ -7,7 +7,7 @@ import os
 import sys
 import zipfile
 import zlib
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,17 @@ DAMAGE = (
     *(zipfile.BadZipFile, zlib.error),
 )
 MAX_MANIFEST_BYTES = 1 << 28  # A rank takes under a kilobyte of it.
+
+Paths = str | os.PathLike[str] | Iterable[str | os.PathLike[str]]
+
+
+def names_of(paths: Paths) -> list[str]:
+    return [os.fspath(p) for p in ([paths] if isinstance(paths, str | os.PathLike) else paths)]
+
+
+def absolute(name: str) -> Path:
+    """It means the same in another working folder, and cannot be taken for an option."""
+    return Path(os.path.expanduser(name)).absolute()
 
 
 def import_pyarrow() -> Any:
@@ -101,10 +112,10 @@ def _to_batches(messages: list[columns.Message]) -> list[Any]:
     return [columns.to_batch(message) for message in messages]
 
 
-def _read(name: str | Path, make_page: Callable[[], str], stdin: bytes = b"") -> Tables:
+def _read(names: Sequence[str | Path], make_page: Callable[[], str], stdin: bytes = b"") -> Tables:
     messages: dict[str, list[columns.Message]] = {}
     documents = {}
-    export = ("export", "--format", columns.FORMAT_OPTION, "-o", "-", name)
+    export = ("export", "--format", columns.FORMAT_OPTION, "-o", "-", *names)
     with command.output_of(*export, stdin=stdin) as output:
         for message in columns.read_messages(output):
             if table := message.header.get("table"):
@@ -115,7 +126,7 @@ def _read(name: str | Path, make_page: Callable[[], str], stdin: bytes = b"") ->
 
 
 def tables_of(profile: bytes) -> Tables:
-    return _read("-", partial(command.run, "report", "--html", "-", "-", stdin=profile), profile)
+    return _read(["-"], partial(command.run, "report", "--html", "-", "-", stdin=profile), profile)
 
 
 def _version_of(path: Path) -> tuple[int, ...] | None:
@@ -126,10 +137,11 @@ def _version_of(path: Path) -> tuple[int, ...] | None:
     return found.st_ino, found.st_size, found.st_mtime_ns
 
 
-def _page_of(path: Path, version: tuple[int, ...] | None) -> str:
-    if _version_of(path) != version:
-        raise NostallError(f"{path} has changed since it was loaded; load it again")
-    return command.run("report", "--html", "-", path)
+def _page_of(paths: list[Path], versions: list[tuple[int, ...] | None]) -> str:
+    for path, version in zip(paths, versions, strict=True):
+        if _version_of(path) != version:
+            raise NostallError(f"{path} has changed since it was loaded; load it again")
+    return command.run("report", "--html", "-", *paths)
 
 
 def _manifest_of(path: Path) -> dict[str, Any] | None:
@@ -165,13 +177,17 @@ def _read_export(path: Path, manifest: dict[str, Any]) -> Tables:
         raise NostallError(f"{path} is damaged ({error}); export it again") from None
 
 
-def load(path: str | os.PathLike[str]) -> Tables:
+def load(path: Paths) -> Tables:
     """Reads anything that `nostall report` takes, or a zip from `nostall export --format parquet`.
+
+    A list of files is combined, as `nostall combine` does.
 
     Raises NostallError, with the cause and the remedy, for a file that cannot be read. The tables
     need pyarrow; the report and the page do not.
     """
-    whole = Path(os.path.expanduser(path)).absolute()
-    if manifest := _manifest_of(whole):
-        return _read_export(whole, manifest)
-    return _read(whole, partial(_page_of, whole, _version_of(whole)))
+    paths = [absolute(name) for name in names_of(path)]
+    if not paths:
+        raise NostallError("the list of files to load is empty; check the pattern that made it")
+    if len(paths) == 1 and (manifest := _manifest_of(paths[0])):
+        return _read_export(paths[0], manifest)
+    return _read(paths, partial(_page_of, paths, list(map(_version_of, paths))))

@@ -1,4 +1,5 @@
 // `nostall export`: a profile in a format that other tools read.
+#include <limits.h>
 #include <signal.h>
 #include <string.h>
 #include <unistd.h>
@@ -13,19 +14,23 @@
 
 enum { FORMAT, OUTPUT };
 
+static status open_input(profile *p, const arguments *given) {
+    return open_profiles(p, given->operands, (size_t)given->operand_count);
+}
+
 // Each format reads the input into `p` itself, once it knows that it can write.
 static status write_parquet(FILE *out, profile *p, const arguments *given) {
     parquet_writer writer;
     signal(SIGPIPE, SIG_IGN);
     status result = parquet_start(&writer, out, given->values[OUTPUT]);
-    if (result == STATUS_OK) result = open_profile(p, given->operands[0]);
+    if (result == STATUS_OK) result = open_input(p, given);
     if (result == STATUS_OK) result = export_table_stream(writer.tables, p);
     return parquet_finish(&writer, result);
 }
 
 static status write_perfetto(FILE *out, profile *p, const arguments *given) {
     analysis a = {0};
-    status result = open_profile(p, given->operands[0]);
+    status result = open_input(p, given);
     if (result == STATUS_OK) result = analyse(&a, p, NULL);
     if (result == STATUS_OK) result = export_perfetto(out, &a);
     analysis_free(&a);
@@ -33,7 +38,7 @@ static status write_perfetto(FILE *out, profile *p, const arguments *given) {
 }
 
 static status write_columns(FILE *out, profile *p, const arguments *given) {
-    TRY(open_profile(p, given->operands[0]));
+    TRY(open_input(p, given));
     return export_table_stream(out, p);
 }
 
@@ -85,22 +90,22 @@ static int run(const arguments *given) {
     bool to_stdout = !strcmp(path, "-");
     if (to_stdout && isatty(STDOUT_FILENO))
         return usage_error(given->command, "an export is not text; give -o a file, or redirect it");
-    if (!to_stdout && is_same_file(path, given->operands[0]))
+    if (!to_stdout && is_an_operand(given, path))
         return usage_error(given->command, "-o would overwrite the input itself");
     return exit_status_of(export(format, given, to_stdout));
 }
 
 const command export_command = {
     .name = "export",
-    .operands = "FILE",
+    .operands = "FILE...",
     .summary = "Write Parquet tables, or a trace for Perfetto",
     .details =
-        "FILE is anything that `nostall report` takes. parquet is one zip, with a folder for\n"
-        "each table and a file for each rank. It needs pyarrow, in the Python that nostall was\n"
-        "installed into, or else in python3; NOSTALL_PYTHON names another. perfetto needs nothing.",
+        "FILE is anything that `nostall report` takes, and several are combined. parquet is one\n"
+        "zip, with a folder for each table and a file for each rank. It needs pyarrow, in the\n"
+        "Python that nostall was installed into, or else in python3; NOSTALL_PYTHON names another.",
     .options = {[FORMAT] = {"format", 0, "NAME", "parquet or perfetto"},
                 [OUTPUT] = {"output", 'o', "OUT", "the file to write; - is standard output"}},
     .least_operands = 1,
-    .most_operands = 1,
+    .most_operands = INT_MAX,
     .run = run,
 };

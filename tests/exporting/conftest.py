@@ -33,6 +33,21 @@ def kept():
 
 
 @pytest.fixture(scope="session")
+def traces():
+    """The folder of other tools' real traces."""
+    folder = ROOT.parent / "shared" / "traces"
+    if not folder.is_dir():
+        pytest.skip("../shared/traces is absent")
+    return folder
+
+
+@pytest.fixture
+def raft_csv(nostall, kept, tmp_path):
+    assert nostall("memory", "--csv", tmp_path / "log.csv", kept("every_call")).returncode == 0
+    return tmp_path / "log.csv"
+
+
+@pytest.fixture(scope="session")
 def senseless(build, tmp_path_factory):
     """Valid profiles in which any column holds anything that it may."""
     folder = tmp_path_factory.mktemp("senseless")
@@ -42,12 +57,12 @@ def senseless(build, tmp_path_factory):
 
 @pytest.fixture
 def export(nostall, tmp_path):
-    """export(format, path) must succeed in silence, and gives the new file."""
+    """export(format, *paths) must succeed in silence, and gives the new file."""
 
-    def run(kind, path):
+    def run(kind, *paths):
         out = tmp_path / f"out.{kind}"
         env = {"NOSTALL_PYTHON": sys.executable}
-        done = nostall("export", "--format", kind, "-o", out, path, env=env)
+        done = nostall("export", "--format", kind, "-o", out, *paths, env=env)
         assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
         return out
 

@@ -135,6 +135,25 @@ def test_trace_has_every_event_and_its_launch(package, export, kept, name):
     )
 
 
+@pytest.mark.parametrize("pattern", ["h100_2gpu_1s.sqlite", "item_sync.json.gz", "sampled_rank-*"])
+def test_imported_traces_keep_every_event(package, export, traces, pattern):
+    paths = sorted(traces.glob(pattern))
+    trace, tables = Trace(export("perfetto", *paths)), package.load(paths)
+    check_times(trace, tables)
+    launched = sum(t.num_rows - t["call"].null_count for t in (tables.kernels, tables.copies))
+    assert sum(call.category == "call" for call, _ in trace.flows) == launched > 0
+    assert trace.of("python") == []
+
+
+def test_memory_log_is_one_process_with_its_peaks(export, report, raft_csv):
+    trace = Trace(export("perfetto", raft_csv))
+    assert sum(track.HasField("process") for track in trace.tracks.values()) == 1
+    assert trace.of("range")
+    assert sorted(
+        max(value for _, value in values) for values in trace.counters.values()
+    ) == sorted(pool["peak_bytes"] for pool in report(raft_csv)["pools"] if pool["peak_bytes"])
+
+
 def test_findings_have_tracks_with_their_words(export, kept, report):
     trace = Trace(export("perfetto", kept("free_host")))
     findings = report(kept("free_host"))["findings"]

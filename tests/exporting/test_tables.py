@@ -57,6 +57,48 @@ def test_memory_reaches_the_reports_peaks(package, kept, name):
     assert reserved == t.report["memory"]["device"]["pool_reserved_bytes"]
 
 
+@pytest.mark.parametrize(
+    "name",
+    ["mfu_2gpu_before.sqlite", "no_kernels.sqlite", "nccl_data.json.gz", "item_sync.json.gz"],
+)
+def test_imported_trace_adds_up_to_its_report(package, traces, name):
+    t = package.load(traces / name)
+    devices = t.report["devices"]
+    assert (
+        sum(t[n].num_rows for n in ("calls", "kernels", "copies", "ranges")) == t.report["events"]
+    )
+    assert sums(t.kernels, ["rank", "process", "device"], "duration_ns") == {
+        (d["rank"], d["process"], d["device"]): d["kernel_ns"] for d in devices
+    }
+    sizes = filter(None, t.kernels["size_bytes"].to_pylist())
+    assert sum(sizes) == sum(d["comm_bytes"] or 0 for d in devices)
+    unknown = {name for name, fill in rows(t.kernels, "name", "fill") if fill is None}
+    assert unknown == {k["name"] for k in t.report["kernels"] if k["fill"] is None}
+
+
+def test_memory_log_gives_each_resources_peak(package, raft_csv):
+    t = package.load(raft_csv)
+    peaks = t.memory.group_by(["pool", "process"]).aggregate([("peak_bytes", "max")])
+    assert len(t.report["pools"]) >= 3
+    assert set(rows(peaks, "pool", "process", "peak_bytes_max")) == {
+        (pool["name"], None, pool["peak_bytes"]) for pool in t.report["pools"] if pool["peak_bytes"]
+    }
+
+
+def test_list_of_files_is_combined(package, export, report, traces):
+    paths = sorted(traces.glob("sampled_rank-*"))
+    t = package.load(paths)
+    assert Counter(t.kernels["rank"].to_pylist()) == {0: 1154, 1: 1104}
+    assert t.report == report(*paths)
+    assert dict(package.load(export("parquet", *paths))) == dict(t)
+    assert rows(package.summarize(paths), "rank", "kernels") == [(0, 1154), (1, 1104)]
+
+
+def test_empty_list_of_files_is_refused(package):
+    with pytest.raises(package.NostallError, match="is empty"):
+        package.load([])
+
+
 def test_ids_join_the_tables(package, kept):
     t = package.load(kept("trainer"))
     database = duckdb.connect()

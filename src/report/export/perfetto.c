@@ -84,7 +84,9 @@ static status write_call(trace *t, uint32_t number) {
 static status write_sample(trace *t, uint32_t number) {
     const sample_row *sample = &t->p->samples.at[number];
     uint32_t group, site = t->a->sites.of_stack.at[sample->stack].site;
-    if (!site) return STATUS_OK;
+    // An imported trace's samples may only repeat its ranges.
+    if (!site || frame_is_range(t->p, &t->p->frames.at[site_frame(t, sample->stack)]))
+        return STATUS_OK;
     uint32_t *name = &t->site_text.at[site];
     if (!*name) *name = text_id(&t->w.texts, site_place(t->a, site).text);
     TRY(tree_group(&t->tree, ON_SAMPLES, t->p->threads.at[sample->thread].process, sample->thread,
@@ -103,6 +105,8 @@ static void describe_kernel(trace *t, const work_row *work) {
                string_id(&w->texts, kernel->short_name ? kernel->short_name : kernel->name));
     if (kernel->name != kernel->short_name)
         event_text(w, "name", string_id(&w->texts, kernel->name));
+    event_text(w, "collective", string_id(&w->texts, kernel->collective));
+    if (work->size_bytes) event_number(w, "size_bytes", work->size_bytes);
     if (!kernel->grid[0]) return;
     uint32_t *launch = &t->launch_text.at[work->kernel];
     if (!*launch) {

@@ -31,7 +31,7 @@ enum { MAX_STACK_DEPTH = 2048 };
     X(AS_INT64, used_bytes) X(AS_INT64, peak_bytes) X(AS_INT64, reserved_bytes) X(AS_TEXT, cause) \
     X(AS_TEXT, title) X(AS_TEXT, detail) X(AS_TEXT, advice) X(AS_TEXT, assumption)                \
     X(AS_TEXT, waited_for) X(AS_INT64, count) X(AS_INT64, blocked_ns) X(AS_INT64, saving_ns)      \
-    X(AS_INT64, step_saving_ns) X(AS_INT64, saving_bytes)
+    X(AS_INT64, step_saving_ns) X(AS_INT64, saving_bytes) X(AS_TEXT, collective)
 
 // Each table sets only its own columns, since clearing the rest would cost more than the join.
 typedef struct {
@@ -57,7 +57,7 @@ static const export_column call_columns[] = {
 static const export_column kernel_columns[] = {
     C(short_name), C(name), TIMES, OWNER, C(device), C(stream), C(grid_x), C(grid_y), C(grid_z),
     C(block_x), C(block_y), C(block_z), C(registers), C(shared_bytes), C(fill), C(graph_node),
-    PLACE, C(call), {0}};
+    C(collective), C(size_bytes), PLACE, C(call), {0}};
 static const export_column copy_columns[] = {
     C(kind), C(size_bytes), C(from_memory), C(to_memory), TIMES, OWNER, C(device), C(stream),
     C(graph_node), PLACE, C(call), {0}};
@@ -99,8 +99,8 @@ static void set_times(row *r, int64_t start_ns, int64_t end_ns) {
 static void set_owner(const profile *p, row *r, uint32_t process, uint32_t thread, uint32_t device,
                       uint32_t stream) {
     r->rank = unless_negative((int64_t)p->processes.at[process].rank - 1);
-    r->process = if_known(process, p->processes.at[process].pid);
-    r->thread = if_known(thread, p->threads.at[thread].tid);
+    r->process = unless_zero(p->processes.at[process].pid);
+    r->thread = unless_zero(p->threads.at[thread].tid);
     r->device = if_known(device, p->devices.at[device].ordinal);
     r->stream = if_known(stream, p->streams.at[stream].id);
 }
@@ -180,8 +180,10 @@ static status write_kernel(row_source *s, size_t item) {
     r.block_z = unless_zero(kernel->block[2]);
     r.registers = unless_zero(kernel->registers);
     r.shared_bytes = if_known(kernel->grid[0], kernel->shared_bytes);
+    r.collective = string_id(&s->texts, kernel->collective);
+    r.size_bytes = unless_zero(work->size_bytes);
     r.fill = NO_VALUE;
-    if (kernel->grid[0] && p->devices.at[p->streams.at[work->stream].device].sm_count)
+    if (occupancy_is_known(p, work))
         memcpy(&r.fill, &(double){occupancy_fill(p, work)}, sizeof r.fill);
     return batches_add_row(s->out, &r);
 }

@@ -2,7 +2,6 @@
 #include "report/export/table_stream.h"
 
 #include <pthread.h>
-#include <string.h>
 
 #include "base/numbers.h"
 #include "base/progress.h"
@@ -85,22 +84,10 @@ static status write_tables(table_job *job, bool of_findings) {
     return STATUS_OK;
 }
 
-// Sites are found for the stacks of calls and samples, so pool blocks stand in as the samples.
-static status find_sites(site_table *sites, const profile *p) {
-    profile view = *p;
-    memset(&view.samples, 0, sizeof view.samples);
-    TRY(vec_resize(&view.samples, p->pool_blocks.count));
-    for (size_t i = 1; i < p->pool_blocks.count; i++)
-        view.samples.at[i].stack = p->pool_blocks.at[i].stack;
-    status result = sites_build(sites, &view);
-    vec_free(&view.samples);
-    return result;
-}
-
 // Repeats the analysis's first, cheap steps, so as not to wait for its replays.
 static status write_events(table_job *job) {
     const profile *p = job->source.p;
-    TRY(find_sites(&job->sites, p));
+    TRY(sites_build(&job->sites, p));
     TRY(paths_build(&job->paths, p));
     TRY(waits_measure(&job->waits, p));
     TRY(rows_prepare(&job->source));
@@ -167,7 +154,6 @@ status export_table_stream(FILE *out, const profile *p) {
     if (result == STATUS_OK && job.result != STATUS_OK)
         result = FAIL(job.result, "%s", job.message);
     job.source.findings = &a.findings;
-    job.source.sites = &a.sites;
     if (result == STATUS_OK) result = write_tables(&job, true);
     if (result == STATUS_OK) result = write_documents(out, &a);
 

@@ -110,6 +110,8 @@ static status add_stream(track_tree *tree, uint32_t process, uint32_t number, ui
 
 status tree_group(track_tree *tree, group_kind kind, uint32_t process, uint32_t row,
                   uint32_t *group) {
+    // A log of memory has ranges on no thread, which can only be its one process's.
+    if (!process && LAST_ROW(&tree->p->processes) == 1) process = 1;
     *group = map_get(&tree->made[kind], map_key(process, row));
     if (*group) return STATUS_OK;
     if (kind == ON_THREAD)
