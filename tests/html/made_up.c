@@ -1,10 +1,12 @@
 // Writes profiles of kinds that no kept recording is.
 //
-//   html_made_up KIND OUT
+//   html_made_up KIND|random_SEED OUT
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "profile/file.h"
+#include "unit/support/random_profile.h"
 #include "unit/support/seeded.h"
 #include "unit/support/sketch.h"
 
@@ -191,10 +193,16 @@ int main(int argc, char **argv) {
                  {"unpopped", unpopped}, {"long_job", long_job}, {"empty", empty}};
     CHECK(argc == 3);
     program g = {0};
-    CHECK_OK(profile_init(&g.p));
-    for (size_t i = 0; i < COUNT_OF(kinds); i++)
-        if (!strcmp(argv[1], kinds[i].name)) kinds[i].make(&g);
-    CHECK_THAT(g.p.runs.count > 1, "there is no kind %s", argv[1]);
+if (starts_with(argv[1], "random_")) {
+seeded random = {strtoull(argv[1] + strlen("random_"), NULL, 10)};
+random_profile(&g.p, &random, (size_t)2 << draw_below(&random, 10));
+} else {
+size_t i = 0;
+while (i < COUNT_OF(kinds) && strcmp(argv[1], kinds[i].name) != 0) i++;
+CHECK_THAT(i < COUNT_OF(kinds), "there is no kind %s", argv[1]);
+CHECK_OK(profile_init(&g.p));
+kinds[i].make(&g);
+}
     CHECK_OK(profile_save(&g.p, argv[2]));
     profile_free(&g.p);
     return 0;

@@ -37,7 +37,7 @@ def test_a_click_shows_the_blocked_call_and_its_kernel(show):
     assert kernel["right"] - kernel["left"] > 400
     assert call["left"] <= kernel["left"] + 2 < kernel["right"] <= call["right"]
     tooltip = shown.tooltip(*shown.middle(call))
-    assert re.match(r"cudaFreeHost.*Duration 20.5 ms .* Waited 20.1 ms for decode_frames", tooltip)
+    assert re.match(r"cudaFreeHost.*Duration 20.5 ms .* until the end of decode_frames", tooltip)
     assert "pipeline.cu:66 in decode CHECK(cudaFreeHost(staging));" in tooltip
     assert re.match(r"decode_frames.*Duration 20.1 ms", shown.tooltip(*shown.middle(kernel)))
 
@@ -116,5 +116,5 @@ def test_a_clean_run_leads_to_its_longest_wait(show):
     assert shown.text("#findings").startswith("No stall found")
     shown.click("cudaStreamSynchronize, 20 times")
     assert shown.text("#dock-head h2").startswith("cudaStreamSynchronize")
-    assert "for work" in shown.text("#dock-body .facts")
+    assert "until the end of work" in shown.text("#dock-body .facts")
     assert shown.span_ns() < 150e6

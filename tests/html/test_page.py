@@ -3,6 +3,8 @@
 import html
 import itertools
 import math
+import os
+import re
 
 import pytest
 
@@ -166,3 +168,20 @@ def test_it_works_in_a_sandboxed_frame(visit, write_page, tmp_path):
     shown.click("Light or dark")
     shown.click("Memory", role="tab")
     assert shown.texts(".flame button")[0] == "Device memory 768 MiB"
+
+
+@pytest.mark.parametrize("seed", range(int(os.environ.get("NOSTALL_HTML_SEEDS", "4"))))
+def test_a_senseless_profile_shows_no_broken_figure(show, seed):
+    shown = show(f"random_{seed}")
+    assert not shown("#failure").is_visible()
+    texts = []
+    for number in range(1, shown(".finding").count() + 1):
+        shown.press(str(number))
+        texts.append(shown.text("main"))
+    for tab in shown("[role=tab]").all():
+        tab.click()
+        for keys in ("0j", "jj.f", "wwak,"):
+            shown.press(*keys)
+            texts.append(shown.text("body"))
+        texts.append(shown.tooltip(900, 160))
+    assert not re.findall(r"NaN|undefined|Infinity|\[object|null", " ".join(texts))

@@ -33,7 +33,9 @@ static event_facts facts_of_call(const analysis *a, uint32_t number) {
     const call_row *call = &a->p->calls.at[number];
     const call_timing *timing = &a->waits.of_call.at[number];
     bool allocates = call->kind == CALL_ALLOCATE || call->kind == CALL_FREE;
-    event_facts facts = {.label = {call->name, call->stack, call->stream, call->result,
+    // Work shows its stream by its lane, and a program may make a new one for every step.
+    uint32_t stream = timing->work ? 0 : call->stream;
+    event_facts facts = {.label = {call->name, call->stack, stream, call->result,
                                    allocates ? IS_allocation : IS_call}};
     if (call->result) {
         facts.label.category = IS_failed;
@@ -48,13 +50,15 @@ static event_facts facts_of_call(const analysis *a, uint32_t number) {
     return facts;
 }
 
-static event_facts facts_of_work(const profile *p, const work_row *work) {
+static event_facts facts_of_work(const analysis *a, const work_row *work) {
+    const profile *p = a->p;
     event_facts facts = {.link = {work->call, EVENTS_CALLS}};
     if (work->kind == WORK_KERNEL) {
         bool talks = starts_with(profile_text(p, p->kernels.at[work->kernel].short_name), "nccl");
-        facts.label = (label){.name = work->kernel,
-                              .detail = p->streams.at[work->stream].device,
-                              .category = talks ? IS_collective : IS_kernel};
+        facts.label =
+            (label){.name = work->kernel,
+                    .detail = a->memory.gpu_of_device.at[p->streams.at[work->stream].device],
+                    .category = talks ? IS_collective : IS_kernel};
     } else {
         facts.label = (label){.detail = work->from * MEMORY_KIND_COUNT + work->to,
                               .category = work->kind == WORK_COPY ? IS_copy : IS_memset,
@@ -80,7 +84,7 @@ event_facts facts_of_event(const analysis *a, event_ref event) {
     case EVENTS_OVERHEADS:
         return (event_facts){
             .label = {.detail = p->overheads.at[row].kind, .category = IS_overhead}};
-    case EVENTS_WORK: return facts_of_work(p, &p->work.at[row]);
+    case EVENTS_WORK: return facts_of_work(a, &p->work.at[row]);
     default: return (event_facts){{.category = IS_step, .flags = LABEL_AMOUNT}, .amount = row};
     }
 }
@@ -149,12 +153,12 @@ static label_words words_for_sample(dictionary *d, uint32_t stack) {
 
 static label_words words_for_call(dictionary *d, const label *l, const call_row *call) {
     const profile *p = d->a->p;
-    const stream_row *stream = &p->streams.at[call->stream];
+    const stream_row *stream = &p->streams.at[l->detail];
     label_words words = words_for_stack(d, l->stack);
     words.name = dictionary_text(d, sites_call_name(&d->a->sites, p, call));
     words.full_name = dictionary_text(d, profile_text(p, call->name));
     char on[32] = "", error[32] = "";
-    if (call->stream)
+    if (l->detail)
         snprintf(on, sizeof on,
                  stream->kind == STREAM_LEGACY ? "Stream\tdefault\n" : "Stream\t%u\n", stream->id);
     if (call->result) snprintf(error, sizeof error, "Result\terror %u\n", call->result);

@@ -14,7 +14,7 @@ enum {
 typedef struct {
     uint32_t name;   // a string of the profile, or for work its kernel
     uint32_t stack;  // for a range its path
-    uint32_t detail; // a call's stream, work's device, a copy's direction, an overhead's kind
+    uint32_t detail; // a call's stream, a kernel's GPU, a copy's direction, an overhead's kind
     uint32_t result;
     uint16_t category, flags;
 } label;

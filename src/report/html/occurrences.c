@@ -62,6 +62,8 @@ static status show_call(occurrence *o, const analysis *a, const candidate *c) {
     const char *name = sites_call_name(&a->sites, p, call);
     TRY(mark(&o->causes, EVENTS_CALLS, number));
     TRY(mark(&o->causes, EVENTS_WORK, timing->work));
+    for (uint32_t i = 1; i < p->calls.count && p->calls.at[i].start_ns < call->end_ns; i++)
+        if (a->waits.of_call.at[i].holder == number) TRY(mark(&o->causes, EVENTS_CALLS, i));
     find_idle_time(o, a, c->span);
     o->cause_tag = "blocked";
     SET_CAPTION(o, "`%.100s` held the host for %s.", name, duration_text(length_ns(c->span)).text);

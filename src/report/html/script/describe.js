@@ -31,7 +31,19 @@ function factsOf(event, refer) {
         category !== 'mark' &&
             ['Duration', durationText(length) + (flagsOf(event) & CUT ? ', drawn cut short' : '')],
         start,
-        has('blocked') && ['Waited', [durationText(amount), link && [' for ', refer(link)]]],
+        has('blocked') &&
+            [
+                'Waited',
+                [
+                    durationText(amount),
+                    link &&
+                        [
+                            trackOf(link).holds === 'work' ? ', until the end of ' :
+                                                             ', behind another thread\'s ',
+                            refer(link)
+                        ]
+                ]
+            ],
         has('copy', 'memset') && ['Size', sizeText(amount)],
         has('copy') && amount && length && ['Speed', withUnit(amount / length, 'GB/s')],
         isWork && link &&
@@ -65,9 +77,12 @@ function frameLine(frame) {
         frames.source[frame] && el('code', strings[frames.source[frame]]));
 }
 
-// The innermost frame first. Each run of frames that are not `isTelling` is folded into a line.
-function stackList(stack, isTelling, most = Infinity) {
+// The innermost frame first. It shows the user's own frames and the first few of Python, which say
+// what a library was doing. Each run of others is folded into a line.
+function stackList(stack, pythonFrames, most = Infinity) {
     const chain = framesOf(stack).reverse(), lines = [];
+    const innermost = chain.filter((frame) => frames.isPython[frame]).slice(0, pythonFrames);
+    let isTelling = (frame) => frames.isOwn[frame] || innermost.includes(frame);
     if (!chain.some(isTelling)) isTelling = () => true;
     let next = 0;
     while (next < chain.length && lines.length < most) {
@@ -86,11 +101,7 @@ function stackList(stack, isTelling, most = Infinity) {
     return chain.length && el('ol.stack', lines);
 }
 
-// The user's own frames, and the innermost of Python, which says what a library was doing.
-function briefStack(stack) {
-    const innermost = framesOf(stack).findLast((frame) => frames.isPython[frame]);
-    return stackList(stack, (frame) => frames.isOwn[frame] || frame === innermost, 6);
-}
+const briefStack = (stack) => stackList(stack, 1, 6);
 
 function eventTooltip(event, crowd) {
     return [

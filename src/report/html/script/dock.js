@@ -22,7 +22,7 @@ function eventPanel(event) {
         ['Lane', present([trackOf(event).group, trackOf(event).laneTitle]).join(', ')],
         !isMerged && fullName !== nameOf(event) && ['Full name', fullName && el('code', fullName)],
     ];
-    const stack = !isMerged && stackList(stackOf(event), isOwnOrPython);
+    const stack = !isMerged && stackList(stackOf(event), 4);
     return {
         head: [
             el('h2', headingOf(event)),

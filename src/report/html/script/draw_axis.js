@@ -94,5 +94,5 @@ function drawBackdrop(pen, rows, ticks) {
         if (depth && right - left >= 1) shades.push(left, top, right - left, depth);
     }
     boxes(pen, colours.muted, shades, 0.14);
-    for (const row of rows) box(pen, colours.line, 0, row.top + row.height - 1, view.width, 1, 0.7);
+    for (const row of rows) box(pen, colours.line, 0, row.top + row.height - 1, view.width, 1);
 }

@@ -160,7 +160,7 @@ function drawCharts(pen, rows, isBackdrop) {
         if (row.chart.bands[0] !== lastTrack) bands = chooseBands(row.chart.bands);
         lastTrack = row.chart.bands[0];
         drawChart(pen, row, bands);
-        if (isBackdrop) box(pen, colours.paper, 0, row.top, view.width, row.height - 1, 0.5);
+        if (isBackdrop) box(pen, colours.paper, 0, row.top, view.width, row.height - 1, 0.3);
     }
 }
 

@@ -204,8 +204,9 @@ function drawOccurrence(pen, rows, occurrence) {
     }
     batch.flush(pen);
 
-    if (causes.length <= 2)
-        for (const event of causes) outlineEvent(pen, event, colours.ink, 1.5);
+    const isOneCall = causes.length <= 2 || categoryOf(causes[0]) === 'blocked';
+    for (const event of isOneCall ? causes.slice(0, 1) : [])
+        outlineEvent(pen, event, colours.ink, 1.5);
     const all = new Set(marked);
     for (const event of marked.length <= 32 ? marked : causes.slice(0, 2))
         if (all.has(linkOf(event))) drawLink(pen, event);

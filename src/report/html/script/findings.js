@@ -77,7 +77,7 @@ function findingCard(finding, number) {
         sites.length > 2 &&
             el('details', el('summary', plural(sites.length - 2, 'more line')), sites.slice(2)),
         el('p', prose(finding.detail)),
-        el('p.advice', el('strong', 'Fix'), ' ', prose(finding.advice)),
+        el('p.advice', el('strong', 'Fix:'), ' ', prose(finding.advice)),
         words.footnote && el('p.footnote', prose(words.footnote)));
 }
 

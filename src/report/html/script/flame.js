@@ -2,11 +2,17 @@
 
 const FLAME_ROW = 22;
 
+// A library's frames share a colour: that of its package, or else of its file.
+function libraryKind(file) {
+    const library = file.match(/-packages\/([^/]+)/)?.[1] ?? file;
+    return `library.shade-${hashOf(library) % 4}`;
+}
+
 const frameStep = (frame) => ({
     name: strings[frames.place[frame]],
     source: strings[frames.source[frame]],
     file: strings[frames.file[frame]],
-    kind: frames.isOwn[frame] ? 'own' : 'library',
+    kind: frames.isOwn[frame] ? 'own' : libraryKind(strings[frames.file[frame]]),
 });
 
 // The user's own frames, and then the innermost of Python. Without any, all of them.

@@ -2,6 +2,15 @@
 
 const ROWS_AT_FIRST = 200;
 
+// A column's bars have the colour of what they count on the timeline.
+const METERS = {
+    'Waiting': 'blocked',
+    'Exposed': 'blocked',
+    'NCCL': 'collective',
+    'Launch': 'call',
+    'Wall time': 'call'
+};
+
 const column = (title, key, text, help) =>
     ({title, help, text, of: typeof key === 'string' ? (row) => row[key] : key});
 const timeColumn = (title, key, help) =>
@@ -92,7 +101,7 @@ const TABLES = {
     waits: {
         title: 'Waits',
         opensSorted: true,
-        rows: joined('waits'),
+        rows: joined('waits').map((row) => ({...row, call: row.call ?? '(no name)'})),
         columns: [
             nameColumn(
                 'Call', (row) => present([row.call, row.place]).join(' at '),
@@ -123,7 +132,12 @@ function cellOf(one, row, table) {
         return el('td.text', el('', name), detail && el('small', {title}, detail));
     }
     if (value === null || value === undefined) return el('td.none', '–');
-    const bar = one.hasBar && el('i.meter', {style: {'--share': value / one.largest}});
+    const bar = one.hasBar && el('i.meter', {
+                    style: {
+                        '--share': value / one.largest,
+                        '--meter': `var(--${METERS[one.title] ?? 'kernel'})`
+                    }
+                });
     return el(value ? 'td' : 'td.none', one.text(value), bar);
 }
 
