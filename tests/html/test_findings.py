@@ -55,7 +55,7 @@ def test_a_click_shows_the_blocked_call_and_its_kernel(show):
         ("mask_sync", "host_sync", "cudaStreamSynchronize held the host", "blocked", "[mask]"),
         ("flax_train", "host_sync", "Python stayed on this line", "python", "float(loss)"),
         ("small_batch", "small_batch", "fills under 0.1% of the GPU", "kernel-2", "Grid 1 "),
-        ("eager_model", "launch_bound", "These 12 launches", "call", "model(inputs)"),
+        ("eager_model", "launch_bound", "Here 12 launches", "call", "model(inputs)"),
         ("slow_loader", "host_bound", "The GPU had nothing to do", "python", "np.fft.rfft"),
     ],
 )

@@ -105,6 +105,15 @@ static void write_finding(json_writer *w, const page_answer *answer, const event
 
 // For the rows of the report's lists, in the same order.
 static void write_places(json_writer *w, const analysis *a, const event_plan *plan) {
+    json_open(w, "devices", '[');
+    for (uint32_t device = 1; device < a->devices.count; device++) {
+        if (!device_was_used(&a->devices.at[device])) continue;
+        json_open(w, NULL, '{');
+        json_integer(w, "number", device);
+        json_bool(w, "is_straggler", device == a->ranks.straggler);
+        json_close(w, '}');
+    }
+    json_close(w, ']');
     json_open(w, "lines", '[');
     for (size_t i = 0; i < a->costs.lines.count; i++) {
         json_open(w, NULL, '{');
@@ -145,6 +154,8 @@ void answer_write(const page_answer *answer, const event_plan *plan, size_t most
     cut_rows(w, "kernels", &shown.costs.kernels.count, most_rows);
     cut_rows(w, "lines", &shown.costs.lines.count, most_rows);
     cut_rows(w, "ranges", &shown.costs.ranges.count, most_rows);
+    cut_rows(w, "collectives", &shown.ranks.collectives.count, most_rows);
+    cut_rows(w, "modules", &shown.xla.modules.count, most_rows);
     cut_rows(w, "waits", &shown.costs.waits.count, most_rows);
     json_close(w, '}');
     json_open(w, "reports", '[');

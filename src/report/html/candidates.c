@@ -5,7 +5,6 @@
 #include <string.h>
 
 #include "base/numbers.h"
-#include "base/text.h"
 
 typedef struct {
     const analysis *a;
@@ -94,7 +93,7 @@ static int64_t starved_ns(const finder *s, const call_row *call, uint32_t number
 // JAX waits without a call, so Python's samples show where. One costs the GPU's work within it.
 static status list_samples(finder *s) {
     EACH_ROW(sample, &s->p->samples) {
-        if (!is_at_site(s, sample->stack)) continue;
+        if (!is_at_site(s, sample->stack) || !tracks_show_sample(s->p, sample)) continue;
         size_t ended = waits_jobs_ended(&s->a->waits, sample->end_ns);
         uint32_t last = ended ? s->a->waits.job_ends.at[ended - 1].call : 0;
         uint32_t device = call_device(s->p, &s->p->calls.at[last]);
@@ -108,12 +107,13 @@ static status list_samples(finder *s) {
     return STATUS_OK;
 }
 
-static status list_pauses(finder *s) {
+// An idle time costs the part of it that lies `within` a set.
+static status list_pauses_within(finder *s, const interval_set *within) {
     for (uint32_t device = 1; device < s->a->devices.count; device++) {
         const interval_set *busy = &s->a->devices.at[device].busy;
         for (size_t i = 1; i < busy->count; i++) {
             interval idle = {busy->at[i - 1].end_ns, busy->at[i].start_ns};
-            int64_t idle_ns = intervals_within_ns(&s->a->window, idle.start_ns, idle.end_ns);
+            int64_t idle_ns = intervals_within_ns(within, idle.start_ns, idle.end_ns);
             if (idle_ns >= 50 * MICROSECOND_NS)
                 TRY(add_candidate(s, (candidate){idle_ns, idle, .device = device}));
         }
@@ -121,37 +121,38 @@ static status list_pauses(finder *s) {
     return STATUS_OK;
 }
 
-static bool is_collective(const profile *p, const work_row *work) {
-    return starts_with(profile_text(p, p->kernels.at[work->kernel].short_name), "nccl");
+static status list_pauses(finder *s) {
+    return list_pauses_within(s, &s->a->window);
 }
 
-// A collective costs the part of it that no other kernel of its GPU overlaps.
-static status list_collectives_of(finder *s, interval_set *computes) {
-    const profile *p = s->p;
-    EACH_ROW(work, &p->work) {
-        if (work->kind == WORK_KERNEL && !is_collective(p, work))
-            TRY(intervals_add(&computes[p->streams.at[work->stream].device], work->start_ns,
-                              work->end_ns));
+static status list_pauses_at_site(finder *s) {
+    interval_set at_site = {0};
+    status result = STATUS_OK;
+    EACH_ROW(sample, &s->p->samples) {
+        if (result == STATUS_OK && is_at_site(s, sample->stack))
+            result = intervals_add(&at_site, sample->start_ns, sample->end_ns);
     }
+    if (result == STATUS_OK) result = list_pauses_within(s, &at_site);
+    vec_free(&at_site);
+    return result;
+}
+
+// A collective costs the part of it that no other kernel of its GPU overlaps. A straggler's own are
+// not the ones that wait.
+static status list_collectives(finder *s) {
+    const profile *p = s->p;
+    uint32_t straggler = strcmp(s->f->cause, "straggler") != 0 ? 0 : s->a->ranks.straggler;
     EACH_ROW(work, &p->work) {
-        if (!is_collective(p, work)) continue;
         uint32_t device = p->streams.at[work->stream].device;
-        int64_t hidden_ns = intervals_within_ns(&computes[device], work->start_ns, work->end_ns);
+        if (!profile_is_collective(p, work->kernel) || device == straggler) continue;
+        int64_t hidden_ns =
+            intervals_within_ns(&s->a->devices.at[device].compute, work->start_ns, work->end_ns);
         TRY(add_candidate(s, (candidate){work->end_ns - work->start_ns - hidden_ns,
                                          {work->start_ns, work->end_ns},
                                          {ROW_NUMBER(&p->work, work), EVENTS_WORK},
                                          device}));
     }
     return STATUS_OK;
-}
-
-static status list_collectives(finder *s) {
-    interval_set *computes = calloc(s->p->devices.count, sizeof *computes);
-    if (!computes) return FAIL_NO_MEMORY();
-    status result = list_collectives_of(s, computes);
-    for (size_t i = 0; i < s->p->devices.count; i++) vec_free(&computes[i]);
-    free(computes);
-    return result;
 }
 
 static int cheaper_first(const void *a, const void *b) {
@@ -195,6 +196,7 @@ static const struct {
     {"host_sync", SCENE_SAMPLE, NULL, list_samples},
     {"small_batch", SCENE_KERNELS, kernel_ns, NULL},
     {"launch_bound", SCENE_LAUNCHES, starved_ns, NULL},
+    {"host_bound", SCENE_PAUSE, NULL, list_pauses_at_site},
     {"host_bound", SCENE_PAUSE, NULL, list_pauses},
     {"exposed_comm", SCENE_COLLECTIVE, NULL, list_collectives},
     {NULL, SCENE_CALL, any_call_ns, NULL},

@@ -37,6 +37,7 @@ static status add_measured_kinds(chart_list *list) {
     const memory_timeline *memory = &list->a->memory;
     for (size_t i = 0; i < memory->changes.count; i++) {
         const memory_change *change = &memory->changes.at[i];
+        if (change->level) continue; // a pool's own chart has it
         chart *c;
         if (change->memory == MEMORY_DEVICE)
             TRY(open_gpu_chart(list, memory->fullest_gpu, false, &c));
@@ -98,7 +99,11 @@ static status add_other_blocks(chart_list *list, block_changes *changes) {
             TRY(add_point(&list->charts.at[list->of_gpu.at[gpu] - 1].used,
                           profile_run(p)->folded_ns, 0));
     EACH_ROW(block, &p->blocks) {
-        if (block->memory != MEMORY_DEVICE) continue;
+        chart of_kind = {.memory = block->memory};
+        if (block->memory != MEMORY_DEVICE) {
+            TRY(open_chart(list, &list->of_kind[block->memory], of_kind, &c)); // for its failures
+            continue;
+        }
         uint32_t gpu = memory->gpu_of_device.at[block->device];
         TRY(open_gpu_chart(list, gpu, false, &c));
         if (block->fate == BLOCK_FAILED) continue;
@@ -239,6 +244,8 @@ static void write_names(json_writer *w, const chart_list *list, const chart *c) 
     const pool_row *pool = &p->pools.at[c->pool];
     const device_row *device = &p->devices.at[c->gpu];
     uint32_t process = c->pool ? pool->process : device->process;
+    // RAFT's "device" is all the device memory that its log knows of.
+    bool is_library = c->pool && !(pool->layer == LAYER_TRACKED && memory_comes_from(p, pool));
     char owner[96] = "", note[160];
     if (p->processes.at[process].rank)
         snprintf(owner, sizeof owner, ", rank %u", p->processes.at[process].rank - 1);
@@ -246,17 +253,18 @@ static void write_names(json_writer *w, const chart_list *list, const chart *c) 
         snprintf(owner, sizeof owner, ", pid %u", p->processes.at[process].pid);
     if (c->memory == MEMORY_DEVICE && c->gpu)
         snprintf(note, sizeof note, "GPU %u%s", device->ordinal, owner);
-    else if (c->pool)
+    else if (is_library)
         snprintf(note, sizeof note, "%s%s", memory_names[c->memory], owner);
     else
-        snprintf(note, sizeof note, "%s", c->memory == MEMORY_HOST ? "resident set" : "");
+        snprintf(note, sizeof note, "%s",
+                 c->memory == MEMORY_HOST && !c->pool ? "resident set" : "");
     json_text(w, "title",
-              pool->name             ? profile_text(p, pool->name)
-              : c->is_stream_ordered ? "Stream-ordered pool"
-                                     : titles[c->memory]);
+              is_library && pool->name ? profile_text(p, pool->name)
+              : c->is_stream_ordered   ? "Stream-ordered pool"
+                                       : titles[c->memory]);
     json_text(w, "note", note);
     json_text(w, "memory", memory_names[c->memory]);
-    json_bool(w, "is_pool", c->pool || c->is_stream_ordered);
+    json_bool(w, "is_pool", is_library || c->is_stream_ordered);
     json_integer(w, "gpu", c->gpu);
     json_integer(w, "capacity_bytes", c->memory == MEMORY_DEVICE ? device->memory_bytes : 0);
 }

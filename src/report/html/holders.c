@@ -50,7 +50,8 @@ static holding holding_at(const holder_source *s, size_t i) {
                       block->range,
                       block->fate == BLOCK_FAILED};
     }
-    if (!h.size_bytes || h.end_ns < s->extent.start_ns || h.start_ns > s->extent.end_ns)
+    if ((!h.size_bytes && !h.failed) || h.end_ns < s->extent.start_ns ||
+        h.start_ns > s->extent.end_ns)
         h.chart = 0;
     return h;
 }

@@ -1,8 +1,10 @@
 // Sorts events into categories, and puts their particulars into words.
 #include "report/html/labels.h"
 
+#include <string.h>
+
 #include "analysis/occupancy.h"
-#include "base/text.h"
+
 #include "base/units.h"
 #include "report/phrases.h"
 
@@ -52,18 +54,18 @@ static event_facts facts_of_call(const analysis *a, uint32_t number) {
 
 static event_facts facts_of_work(const analysis *a, const work_row *work) {
     const profile *p = a->p;
-    event_facts facts = {.link = {work->call, EVENTS_CALLS}};
+    event_facts facts = {.link = {work->call, EVENTS_CALLS}, .amount = work->size_bytes};
     if (work->kind == WORK_KERNEL) {
-        bool talks = starts_with(profile_text(p, p->kernels.at[work->kernel].short_name), "nccl");
+        bool talks = profile_is_collective(p, work->kernel);
         facts.label =
             (label){.name = work->kernel,
                     .detail = a->memory.gpu_of_device.at[p->streams.at[work->stream].device],
-                    .category = talks ? IS_collective : IS_kernel};
+                    .category = talks ? IS_collective : IS_kernel,
+                    .flags = work->size_bytes ? LABEL_AMOUNT : 0};
     } else {
         facts.label = (label){.detail = work->from * MEMORY_KIND_COUNT + work->to,
                               .category = work->kind == WORK_COPY ? IS_copy : IS_memset,
                               .flags = LABEL_AMOUNT};
-        facts.amount = work->size_bytes;
     }
     return facts;
 }
@@ -110,15 +112,20 @@ static label_words words_for_kernel(dictionary *d, const work_row *work) {
     const kernel_row *kernel = &p->kernels.at[work->kernel];
     label_words words = {.name = dictionary_text(d, profile_text(p, kernel->short_name))};
     words.full_name = dictionary_text(d, profile_text(p, kernel->name));
-    if (!kernel->grid[0]) return words;
-    char fill[64] = "";
-    if (p->devices.at[p->streams.at[work->stream].device].sm_count)
+    char operation[160] = "", group[160] = "", fill[64] = "", launch[256] = "";
+    if (kernel->collective)
+        snprintf(operation, sizeof operation, "Operation\t%.120s\n",
+                 profile_text(p, kernel->collective));
+    if (kernel->group)
+        snprintf(group, sizeof group, "Group\t%.120s\n", profile_text(p, kernel->group));
+    if (occupancy_is_known(p, work))
         snprintf(fill, sizeof fill, "Fills\t%s of the GPU\n",
                  percent_text(occupancy_fill(p, work)).text);
-    words.facts =
-        dictionary_format(d, "%sGrid\t%s\nBlock\t%s\nRegisters\t%u\nShared memory\t%s", fill,
-                          shape_text(kernel->grid).text, shape_text(kernel->block).text,
-                          kernel->registers, size_text(kernel->shared_bytes).text);
+    if (kernel->grid[0])
+        snprintf(launch, sizeof launch, "Grid\t%s\nBlock\t%s\nRegisters\t%u\nShared memory\t%s",
+                 shape_text(kernel->grid).text, shape_text(kernel->block).text, kernel->registers,
+                 size_text(kernel->shared_bytes).text);
+    words.facts = dictionary_format(d, "%s%s%s%s", operation, group, fill, launch);
     return words;
 }
 

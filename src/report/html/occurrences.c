@@ -119,7 +119,30 @@ static status show_barrier(occurrence *o, const analysis *a, const candidate *c)
     return STATUS_OK;
 }
 
-// Marks up to `most` of a thread's launches from one on, with their work. `work` is the span of it.
+// A pause this long between two launches is some other part of the program.
+static bool breaks_run(const analysis *a, int64_t pause_ns) {
+    return pause_ns > max64(100 * a->waits.launch_ns, MILLISECOND_NS);
+}
+
+// The launch a few before this one, in the same unbroken run.
+static uint32_t earlier_launch(const analysis *a, uint32_t first, size_t steps) {
+    const call_row *calls = a->p->calls.at;
+    for (uint32_t i = first - 1, searched = 0; i && steps && searched < CALLS_SEARCHED;
+         i--, searched++) {
+        const call_timing *timing = &a->waits.of_call.at[i];
+        if (calls[i].thread != calls[first].thread) continue;
+        if (timing->released_ns > calls[i].start_ns ||
+            breaks_run(a, calls[first].start_ns - calls[i].end_ns))
+            break;
+        if (!timing->work || calls[i].stream != calls[first].stream) continue;
+        first = i;
+        steps--;
+    }
+    return first;
+}
+
+// Marks up to `most` of a thread's launches from one on, with their work: those with its stack, or
+// those on its stream until the thread waits. `work` is the span of it.
 static status mark_launches(occurrence *o, const analysis *a, uint32_t first, size_t most,
                             bool same_stack, interval *work) {
     const call_row *calls = a->p->calls.at;
@@ -128,10 +151,11 @@ static status mark_launches(occurrence *o, const analysis *a, uint32_t first, si
     for (uint32_t i = first; i < a->p->calls.count && i < first + CALLS_SEARCHED && most; i++) {
         if (calls[i].thread != calls[first].thread) continue;
         if (!same_stack && timings[i].released_ns > calls[i].start_ns && i != first) break;
-        if (!timings[i].work || (same_stack && calls[i].stack != calls[first].stack)) continue;
-        // A pause far longer than all so far is some other part of the program.
-        if (timings[i].job_start_ns - work->end_ns > 20 * length_ns(*work) + 100 * MICROSECOND_NS)
-            break;
+        bool is_alike = same_stack ? calls[i].stack == calls[first].stack
+                                   : calls[i].stream == calls[first].stream;
+        if (!timings[i].work || !is_alike) continue;
+        int64_t pause_ns = timings[i].job_start_ns - work->end_ns;
+        if (breaks_run(a, pause_ns) && (!same_stack || pause_ns > 20 * length_ns(*work))) break;
         TRY(mark(same_stack ? &o->causes : &o->awaited, EVENTS_WORK, timings[i].work));
         TRY(mark(&o->causes, EVENTS_CALLS, i));
         take_in(work, timings[i].job_start_ns, timings[i].job_end_ns);
@@ -156,13 +180,33 @@ static status show_kernels(occurrence *o, const analysis *a, const candidate *c)
 
 static status show_launches(occurrence *o, const analysis *a, const candidate *c) {
     interval work;
-    TRY(mark_launches(o, a, c->event.row, LAUNCHES_SHOWN, false, &work));
+    uint32_t first = earlier_launch(a, c->event.row, LAUNCHES_SHOWN / 2);
+    TRY(mark_launches(o, a, first, LAUNCHES_SHOWN, false, &work));
     int64_t busy_ns =
         intervals_within_ns(&a->devices.at[c->device].busy, work.start_ns, work.end_ns);
     o->cause_tag = "launches";
     o->awaited_tag = "their work";
-    SET_CAPTION(o, "These %zu launches kept the GPU busy for %s out of %s.", o->awaited.count,
-                duration_text(busy_ns).text, duration_text(length_ns(work)).text);
+    SET_CAPTION(o, "Here %zu launch%s kept the GPU busy for %s out of %s.", o->awaited.count,
+                o->awaited.count == 1 ? "" : "es", duration_text(busy_ns).text,
+                duration_text(length_ns(work)).text);
+    return STATUS_OK;
+}
+
+// Where a thread was: its samples, or else the ranges that fill much of the time and little else.
+static status mark_whereabouts(occurrence *o, const profile *p, uint32_t thread, interval span) {
+    EACH_ROW(sample, &p->samples) {
+        if (sample->thread == thread && sample->end_ns > span.start_ns &&
+            sample->start_ns < span.end_ns && tracks_show_sample(p, sample))
+            TRY(mark(&o->causes, EVENTS_SAMPLES, ROW_NUMBER(&p->samples, sample)));
+    }
+    if (o->causes.count) return STATUS_OK;
+    EACH_ROW(range, &p->ranges) {
+        int64_t shared_ns =
+            min64(range->end_ns, span.end_ns) - max64(range->start_ns, span.start_ns);
+        if (range->thread == thread && shared_ns > length_ns(span) / 8 &&
+            range->end_ns - range->start_ns < 3 * shared_ns)
+            TRY(mark(&o->causes, EVENTS_RANGES, ROW_NUMBER(&p->ranges, range)));
+    }
     return STATUS_OK;
 }
 
@@ -172,11 +216,7 @@ static status show_pause(occurrence *o, const analysis *a, const candidate *c) {
     for (; next < p->work.count && p->work.at[next].start_ns <= c->span.end_ns && !launch; next++)
         if (p->streams.at[p->work.at[next].stream].device == c->device)
             launch = p->work.at[next].call;
-    EACH_ROW(sample, &p->samples) {
-        if (sample->thread == p->calls.at[launch].thread && sample->end_ns > c->span.start_ns &&
-            sample->start_ns < c->span.end_ns)
-            TRY(mark(&o->causes, EVENTS_SAMPLES, ROW_NUMBER(&p->samples, sample)));
-    }
+    TRY(mark_whereabouts(o, p, p->calls.at[launch].thread, c->span));
     o->cause_tag = o->causes.count ? "the host was here" : "next launch";
     if (!o->causes.count) TRY(mark(&o->causes, EVENTS_CALLS, launch));
     o->idle = c->span;
@@ -186,14 +226,37 @@ static status show_pause(occurrence *o, const analysis *a, const candidate *c) {
     return STATUS_OK;
 }
 
+// The ranks leave a collective together, so its kernel on another GPU is one that ends with it.
+static const work_row *last_to_join(const profile *p, const work_row *own) {
+    int64_t slack_ns = (own->end_ns - own->start_ns) / 20 + 50 * MICROSECOND_NS;
+    const work_row *last = own;
+    for (const work_row *work = own + 1;
+         work <= &vec_last(&p->work) && work->start_ns < own->end_ns; work++)
+        if (llabs(work->end_ns - own->end_ns) <= slack_ns &&
+            profile_is_collective(p, work->kernel) &&
+            p->streams.at[work->stream].device != p->streams.at[own->stream].device &&
+            collective_key(p, work->kernel) == collective_key(p, own->kernel))
+            last = work;
+    return last;
+}
+
 static status show_collective(occurrence *o, const analysis *a, const candidate *c) {
     const profile *p = a->p;
-    const work_row *work = &p->work.at[c->event.row];
+    const work_row *work = &p->work.at[c->event.row], *last = last_to_join(p, work);
+    int64_t late_ns = last->start_ns - work->start_ns;
+    char late[256] = "";
     TRY(mark(&o->causes, EVENTS_WORK, c->event.row));
     o->cause_tag = "not hidden";
-    SET_CAPTION(o, "`%s` ran for %s, and for %s of that its GPU computed nothing.",
-                shortened(profile_text(p, p->kernels.at[work->kernel].short_name), 60).text,
-                duration_text(length_ns(c->span)).text, duration_text(c->cost_ns).text);
+    if (late_ns > length_ns(c->span) / 10) {
+        TRY(mark(&o->awaited, EVENTS_WORK, ROW_NUMBER(&p->work, last)));
+        o->awaited_tag = "joined last";
+        snprintf(late, sizeof late, " It waited %s for %s.", duration_text(late_ns).text,
+                 rank_text(p, p->streams.at[last->stream].device).text);
+    }
+    SET_CAPTION(o, "`%s` ran for %s, %s of it with no compute beside it.%s",
+                shortened(profile_text(p, p->kernels.at[work->kernel].short_name), 40).text,
+                duration_text(length_ns(c->span)).text,
+                percent_text((double)c->cost_ns / (double)length_ns(c->span)).text, late);
     return STATUS_OK;
 }
 
@@ -216,21 +279,34 @@ static status show(occurrence_pair *found, const analysis *a, scene chosen, cons
     return STATUS_OK;
 }
 
+// The driver's last refusal, or else a pool's.
 static status show_failure(occurrence *o, const chart_list *charts) {
     const analysis *a = charts->a;
-    const block_row *last = NULL;
-    EACH_ROW(block, &a->p->blocks) {
-        if (block->fate == BLOCK_FAILED && intervals_contain(&a->window, block->start_ns))
-            last = block;
+    const profile *p = a->p;
+    uint32_t call = 0;
+    EACH_ROW(block, &p->pool_blocks) {
+        if (block->fate != BLOCK_FAILED || !intervals_contain(&a->window, block->start_ns))
+            continue;
+        o->chart = charts->of_pool.at[block->pool];
+        o->moment_ns = block->start_ns;
     }
-    if (!last) return STATUS_OK;
-    o->chart = charts_of_block(charts, last);
-    o->moment_ns = last->start_ns;
+    EACH_ROW(block, &p->blocks) {
+        if (block->fate != BLOCK_FAILED || !intervals_contain(&a->window, block->start_ns))
+            continue;
+        o->chart = charts_of_block(charts, block);
+        o->moment_ns = block->start_ns;
+        call = block->call;
+    }
+    if (!o->chart) return STATUS_OK;
+    // From the first allocation on, to show how the memory filled up.
+    const chart_line *used = &charts->charts.at[o->chart - 1].used;
+    o->view = (interval){used->count ? min64(used->at[0].time_ns, o->moment_ns) : 0, o->moment_ns};
+    take_in(&o->view, o->view.start_ns,
+            o->moment_ns + max64(length_ns(o->view) / 8, MILLISECOND_NS));
     o->cause_tag = "failed";
-    take_in(&o->view, a->p->calls.at[1].start_ns, last->start_ns);
-    SET_CAPTION(o, "An allocation of %s failed here. The flame graph shows who held the memory.",
-                size_text(last->size_bytes).text);
-    return mark(&o->causes, EVENTS_CALLS, last->call);
+    SET_CAPTION(o, "The last allocation to fail, at %s, and who held the memory then.",
+                duration_text(o->moment_ns).text);
+    return mark(&o->causes, EVENTS_CALLS, call);
 }
 
 // The chart with the highest peak among those of the kind that the finding names, or of the GPUs.
@@ -253,7 +329,9 @@ status occurrences_find(occurrence_pair *found, const chart_list *charts, const 
     const analysis *a = charts->a;
     *found = (occurrence_pair){0};
     candidate_choice choice = {.scene = SCENE_NONE};
-    if (f->saving_ns > 0) TRY(candidates_choose(&choice, a, f));
+    bool is_failure = !strcmp(f->kind, "out_of_memory");
+    bool is_about_memory = is_failure || (f->saving_bytes > 0 && f->saving_ns <= 0);
+    if (!is_about_memory) TRY(candidates_choose(&choice, a, f));
     if (choice.scene != SCENE_NONE) {
         TRY(show(found, a, choice.scene, &choice.typical));
         bool stands_out = choice.worst.cost_ns > choice.typical.cost_ns / 4 * 5;
@@ -263,8 +341,8 @@ status occurrences_find(occurrence_pair *found, const chart_list *charts, const 
     o->view = a->steps.steady;
     if (length_ns(o->view) <= 0) o->view = (interval){0, profile_run(a->p)->duration_ns};
     SET_CAPTION(o, "It is spread over this part of the run.");
-    if (!strcmp(f->kind, "out_of_memory")) TRY(show_failure(o, charts));
-    if (!o->chart && f->saving_ns <= 0) show_growth(o, charts, f);
+    if (is_failure) TRY(show_failure(o, charts));
+    if (!o->chart && is_about_memory) show_growth(o, charts, f);
     int64_t margin_ns = length_ns(o->view) / 12;
     take_in(&o->view, o->view.start_ns - margin_ns, o->view.end_ns + margin_ns);
     return STATUS_OK;

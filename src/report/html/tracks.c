@@ -4,6 +4,8 @@
 #include <stddef.h>
 #include <string.h>
 
+#include "profile/origin.h"
+
 // Ranges that are never popped would otherwise take a track each.
 enum { MAX_DEPTH = 24 };
 
@@ -26,6 +28,15 @@ static table_view view_of(const track_layout *layout, event_table table) {
     case EVENTS_WORK: return VIEW_OF(p->work, work_row, stream);
     default: return VIEW_OF(layout->steps, interval, start_ns);
     }
+}
+
+bool tracks_show_sample(const profile *p, const sample_row *sample) {
+    return sample->stack && !frame_is_range(p, &p->frames.at[p->stacks.at[sample->stack].frame]);
+}
+
+static bool is_shown(const profile *p, event_table table, uint32_t row) {
+    if (table == EVENTS_SAMPLES) return tracks_show_sample(p, &p->samples.at[row]);
+    return table != EVENTS_OVERHEADS || p->overheads.at[row].thread;
 }
 
 size_t tracks_row_count(const track_layout *layout, event_table table) {
@@ -160,7 +171,8 @@ static status place_all(placer *s) {
         table_view view = view_of(layout, table);
         for (uint32_t row = 1; row < view.count; row++) {
             interval span = tracks_event_span(layout, table, row);
-            if (span.end_ns >= layout->extent.start_ns && span.start_ns <= layout->extent.end_ns)
+            if (span.end_ns >= layout->extent.start_ns && span.start_ns <= layout->extent.end_ns &&
+                is_shown(layout->a->p, table, row))
                 TRY(place_event(s, table, row, owner_of(view, row), span));
         }
     }
@@ -217,7 +229,7 @@ static lane_names name_thread(dictionary *d, const thread_row *thread) {
     else if (thread->name && thread->name != process->name)
         names.lane = dictionary_text(d, profile_text(p, thread->name));
     else
-        names.lane = dictionary_format(d, thread->tid ? "Thread %u" : "Thread", thread->tid);
+        names.lane = dictionary_format(d, thread->tid ? "Thread %u" : "Program", thread->tid);
     if (thread->tid) names.lane_note = dictionary_format(d, "tid %u", thread->tid);
     return names;
 }

@@ -41,6 +41,9 @@ typedef struct {
 status tracks_lay_out(track_layout *layout, const analysis *a);
 void tracks_free(track_layout *layout);
 
+// An importer makes samples out of ranges, and those would only repeat the ranges' own tracks.
+bool tracks_show_sample(const profile *p, const sample_row *sample);
+
 size_t tracks_row_count(const track_layout *layout, event_table table);
 interval tracks_event_span(const track_layout *layout, event_table table, uint32_t row);
 

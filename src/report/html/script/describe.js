@@ -44,8 +44,9 @@ function factsOf(event, refer) {
                         ]
                 ]
             ],
-        has('copy', 'memset') && ['Size', sizeText(amount)],
-        has('copy') && amount && length && ['Speed', withUnit(amount / length, 'GB/s')],
+        has('copy', 'memset', 'collective') && amount && ['Size', sizeText(amount)],
+        has('copy', 'collective') && amount && length &&
+            ['Speed', withUnit(amount / length, 'GB/s')],
         isWork && link &&
             [
                 'Launched',
@@ -129,7 +130,12 @@ function momentFacts({chart, time}) {
         ['In use', sizeText(used) + (time === chart.peak_ns ? ', the peak' : '')],
         reserved && ['Reserved', sizeText(reserved)],
         reserved > used && ['Idle', sizeText(reserved - used)],
-        failure !== undefined && ['Failed', `an allocation of ${sizeText(failures.size[failure])}`],
+        failure !== undefined &&
+            [
+                'Failed',
+                `an allocation of ${
+                    failures.size[failure] ? sizeText(failures.size[failure]) : 'unknown size'}`
+            ],
         ['At', momentText(time, spanNs() / view.width)],
         ['Inside', rangesAt(chart, time).join(' / ')],
     ];

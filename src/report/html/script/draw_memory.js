@@ -130,7 +130,8 @@ function drawFailures(pen, row) {
     for (const failure of shown)
         box(pen, colours.failed, xOf(failures.start[failure]) - 1, row.top + 9, 2, row.height - 10);
     if (!shown.length) return;
-    const text = `× ${sizeText(failures.size[shown.at(-1)])} failed`;
+    const size = failures.size[shown.at(-1)];
+    const text = `× ${size ? sizeText(size) : 'Allocation'} failed`;
     tag(pen, text, colours.failed, xOf(failures.start[shown.at(-1)]), row.top + 9);
 }
 

@@ -1,6 +1,12 @@
 // The verdict and the findings, and the way from each to its place on the timeline.
 
-const [NOTES_SHOWN, LEADS_SHOWN] = [3, 3];
+const [NOTES_SHOWN, LEADS_SHOWN] = [4, 3];
+
+const SOURCES = {
+    nsight_systems: 'Nsight Systems export',
+    pytorch: 'PyTorch trace',
+    raft: 'RAFT memory log'
+};
 
 function showFinding(number, which = 0) {
     const occurrence = outline.findings[number].occurrences[which];
@@ -20,7 +26,10 @@ function showFinding(number, which = 0) {
         scrollToShow([causes[0], causes.at(-1), awaited[0]].map(placeOfEvent));
     }
     flyTo(...occurrence.view);
-    byId('timeline').scrollIntoView({block: 'nearest'});
+    // Side by side, the card comes into view. One above the other, the timeline does.
+    const isStacked = byId('answer').offsetTop !== document.querySelector('main').offsetTop;
+    const card = document.querySelectorAll('.finding')[number].firstChild;
+    (isStacked ? byId('timeline') : card).scrollIntoView({block: 'nearest'});
 }
 
 function writeBanner() {
@@ -52,7 +61,8 @@ function siteBlock(site, words, isFirst, caller) {
         site.text && el('code.source', site.text),
         isFirst && words.place && words.through && el('small', `through ${words.through}`),
         isFirst && caller && el('small', `called from ${caller}`),
-        isFirst && words.place && !site.line && el('small', 'Build with -g to get the line.'));
+        isFirst && words.place && !site.line && report.source === 'nostall' &&
+            el('small', 'Build with -g to get the line.'));
 }
 
 function findingCard(finding, number) {
@@ -75,7 +85,10 @@ function findingCard(finding, number) {
                percent && el('i.meter', {style: {'--share': percent / 100}})),
         sites.slice(0, 2),
         sites.length > 2 &&
-            el('details', el('summary', plural(sites.length - 2, 'more line')), sites.slice(2)),
+            el('details',
+               el('summary',
+                  plural(sites.length - 2, finding.sites[0].line ? 'more line' : 'more place')),
+               sites.slice(2)),
         el('p', prose(finding.detail)),
         el('p.advice', el('strong', 'Fix:'), ' ', prose(finding.advice)),
         words.footnote && el('p.footnote', prose(words.footnote)));
@@ -124,12 +137,34 @@ function writeLeads() {
                 (chart) => lead(
                     [swatch(chart.memory), chart.title, el('small', chart.note)],
                     sizeText(chart.peak_bytes),
-                    chart.peak_path && `in ${namesOnPath(chart.peak_path).join(' / ')}`,
+                    present([
+                        chart.mostReserved && `of ${sizeText(chart.mostReserved)} reserved`,
+                        chart.peak_path && `in ${namesOnPath(chart.peak_path).join(' / ')}`
+                    ]).join(', '),
                     () => toPeak(chart))));
 }
 
+// What puts the answer in doubt comes before it, and the rest after.
+function writeNotes() {
+    const isWarning = (note) => note.startsWith('Incomplete');
+    const list = (notes, selector) => {
+        const all = notes.map((note) => el(selector, note)), rest = all.slice(NOTES_SHOWN);
+        return [
+            all.slice(0, NOTES_SHOWN),
+            rest.length && el('details', el('summary', plural(rest.length, 'more note')), rest)
+        ];
+    };
+    const others = report.notes.filter((note) => !isWarning(note));
+    fill(
+        byId('warnings'),
+        report.exit_status && el('p.note', `The program exited with status ${report.exit_status}.`),
+        list(report.notes.filter(isWarning), 'p.note.warning'));
+    fill(byId('notes'), others.length && el('h2', 'About this profile'), list(others, 'p.note'));
+}
+
 function startFindings() {
-    const command = report.command ?? '', brief = command.replace(/(^| )\/\S*\/(?=\S)/g, '$1');
+    const command = report.command ?? SOURCES[report.source] ?? '',
+          brief = command.replace(/(^| )\/\S*\/(?=\S)/g, '$1');
     document.title = present([brief.slice(0, 80), 'nostall report']).join(' – ');
     byId('command').textContent = brief;
     byId('command').title = command;
@@ -137,15 +172,7 @@ function startFindings() {
         byId('verdict'),
         outline.verdict.flatMap((line) => line.split(/(?<=\.) (?=[A-Z])/))
             .map((sentence) => el('span', prose(sentence), ' ')));
-    const notes = report.notes.map(
-        (note) => el(note.startsWith('Incomplete') ? 'p.note.warning' : 'p.note', note));
-    if (report.exit_status)
-        notes.unshift(el('p.note', `The program exited with status ${report.exit_status}.`));
-    fill(
-        byId('notes'), notes.slice(0, NOTES_SHOWN),
-        notes.length > NOTES_SHOWN &&
-            el('details', el('summary', plural(notes.length - NOTES_SHOWN, 'more note')),
-               notes.slice(NOTES_SHOWN)));
+    writeNotes();
     fill(
         byId('findings'), report.findings.map(findingCard),
         outline.no_stall && el('p.note.clean', outline.no_stall));

@@ -33,12 +33,12 @@ const hasLibraryPython =
 
 // Each way of grouping turns a column of the blocks into steps from the root.
 const GROUPINGS = present([
-    hasStacks && byStack('Your code', ownSteps),
+    hasStacks && frames.isOwn.includes(1) && byStack('Your code', ownSteps),
     hasStacks && hasLibraryPython &&
         byStack('Python', (stack) => framesOf(stack).filter(isOwnOrPython).map(frameStep)),
     hasStacks && byStack('All frames', (stack) => framesOf(stack).map(frameStep)),
     (!hasStacks || blocks.path.some((path) => path)) && {
-        title: 'NVTX ranges',
+        title: `${RANGE}s`,
         steps: (path) => namesOnPath(path).map((name) => ({name, kind: 'range'})),
         column: 'path',
         unknown: 'Outside every range',

@@ -2,12 +2,13 @@
 
 const TRACKS = {
     steps: {height: 16, caption: ''},
-    ranges: {height: 18, caption: 'NVTX'},
+    ranges: {height: 18, caption: RANGE === 'Range' ? 'ranges' : 'NVTX'},
     samples: {height: 18, caption: 'Python'},
     calls: {height: 20, caption: 'CUDA'},
     overheads: {height: 14, caption: 'driver'},
     work: {height: 22, caption: ''},
 };
+const OUTER_RANGES = 4;
 const [HEADING_HEIGHT, LANE_PADDING, CHART_HEIGHT] = [24, 3, 56];
 
 function groupTracks() {
@@ -81,21 +82,40 @@ function lanesOfFinding(room) {
     return new Map([...kept].map((lane) => [lane, lane.tracks.filter(isBusy)]));
 }
 
+// Ranges nested ten deep would push the GPUs out of sight, so unless everything fits, a lane shows
+// its outer ones until it is opened. A search opens them all.
+function tracksOf(lane, fits) {
+    const deep = lane.tracks.filter((track) => track.holds === 'ranges').slice(OUTER_RANGES);
+    if (deep.length < 2 || fits || view.query) return {tracks: lane.tracks};
+    return {
+        tracks: lane.tracks.filter((track) => lane.isOpen || !deep.includes(track)),
+        deep: deep.length
+    };
+}
+
 function timelineRows(room) {
+    const fits = groups.reduce(
+                     (sum, {lanes}) => lanes.reduce(
+                         (part, lane) => part + laneHeight(lane.tracks), sum + HEADING_HEIGHT),
+                     0) <= room;
     const kept = view.finding?.onlyItsLanes ? lanesOfFinding(room) : null, rows = [];
     sheet.hidesLanes = Boolean(kept);
     for (const group of groups) {
         const lanes = group.lanes.filter((lane) => !kept || kept.has(lane));
         if (lanes.length && group.title) rows.push({group});
         if (group.isFolded) continue;
-        for (const lane of lanes) rows.push({lane, tracks: kept?.get(lane) ?? lane.tracks});
+        for (const lane of lanes)
+            rows.push({
+                lane,
+                ...(kept ? {tracks: kept.get(lane)} : tracksOf(lane, fits || view.finding))
+            });
     }
     if (charts.length) rows.push({group: memoryGroup});
     return memoryGroup.isFolded ? rows : rows.concat(chartRows());
 }
 
 function memoryRows() {
-    const bands = charts[0].bands.slice(0, 4);
+    const bands = charts[0].bands.slice(0, OUTER_RANGES);
     const rows = chartRows(bands.length === charts[0].bands.length && bands[0]);
     return bands.length ? [{lane: bands[0].lane, tracks: bands}, ...rows] : rows;
 }
@@ -141,7 +161,15 @@ function rowsWithin(top, bottom) {
         Math.max(firstAbove(sheet.tops, top) - 1, 0), firstAbove(sheet.tops, bottom));
 }
 
-function nameOfLane(row) {
+function nameOfLane(row, toggle) {
+    const {top} = sheet.places.get(row.tracks[OUTER_RANGES - 1] ?? row.tracks[0]);
+    const opener = row.deep &&
+        el('button.link.deeper', {
+                       style: {top: `${top - row.top}px`},
+                       'aria-expanded': Boolean(row.lane.isOpen),
+                       onclick: () => toggle(row)
+                   },
+           row.lane.isOpen ? 'Fewer levels' : `${row.deep} more levels`);
     const captions = row.tracks.filter((track, i) => track.holds !== row.tracks[i - 1]?.holds);
     const isAlone = row.tracks.length === 1;
     return el(
@@ -152,7 +180,8 @@ function nameOfLane(row) {
             const caption =
                 isAlone && row.lane.title.length > 14 ? '' : TRACKS[track.holds].caption;
             return el('.track', {style}, el('span', i ? '' : row.lane.title), el('small', caption));
-        }));
+        }),
+        opener);
 }
 
 function nameOfChart(chart) {
@@ -173,19 +202,19 @@ function nameOfChart(chart) {
         chart.mostReserved && key('reserved', 'reserved', chart.mostReserved));
 }
 
-function nameOfGroup(group, toggle) {
+function nameOfGroup(row, toggle) {
+    const {group} = row;
     return el(
-        'button.group',
-        {'aria-expanded': !group.isFolded, onclick: (click) => toggle(group, click)}, icon('on'),
-        el('b', group.title), el('small', group.note));
+        'button.group', {'aria-expanded': !group.isFolded, onclick: (click) => toggle(row, click)},
+        icon('on'), el('b', group.title), el('small', group.note));
 }
 
 // Only the rows in sight have elements, which they keep while they stay there.
 function writeNames(rows, toggle) {
     const names = byId('names');
     for (const row of rows) {
-        row.element ??= row.group ? nameOfGroup(row.group, toggle) :
-            row.lane              ? nameOfLane(row) :
+        row.element ??= row.group ? nameOfGroup(row, toggle) :
+            row.lane              ? nameOfLane(row, toggle) :
                                     nameOfChart(row.chart);
         Object.assign(row.element.style, {top: `${row.top}px`, height: `${row.height}px`});
     }

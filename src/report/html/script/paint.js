@@ -2,7 +2,7 @@
 
 // The names of labels.c. A category with shades has one for each name, so that neighbours differ.
 const CATEGORIES = {
-    range: {title: 'NVTX range', shades: 6},
+    range: {title: RANGE, shades: 6},
     mark: {title: 'NVTX mark'},
     python: {title: 'Python', long: 'Where Python was, by sampling'},
     call: {title: 'CUDA call'},

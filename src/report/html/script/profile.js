@@ -3,6 +3,8 @@
 const outline = JSON.parse(byId('outline').textContent);
 const bits = decodeBase64(byId('bits').textContent);
 const report = outline.reports[0];
+// PyTorch's profiler has operators and annotations where the others have NVTX.
+const RANGE = report.source === 'pytorch' ? 'Range' : 'NVTX range';
 const strings = [''].concat(outline.strings);
 const [frames, stacks, paths, labels] =
     ['frames', 'stacks', 'paths', 'labels'].map((name) => unpackTable(bits, outline[name], 1));

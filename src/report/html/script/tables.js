@@ -6,6 +6,8 @@ const ROWS_AT_FIRST = 200;
 const METERS = {
     'Waiting': 'blocked',
     'Exposed': 'blocked',
+    'Delays others': 'blocked',
+    'Compiling': 'call',
     'NCCL': 'collective',
     'Launch': 'call',
     'Wall time': 'call'
@@ -25,9 +27,35 @@ const COST_COLUMNS = [
     column('Calls', 'calls', countText),
 ];
 
+const COMM_COLUMNS = [
+    timeColumn('NCCL', 'comm_ns', 'Time in which any of NCCL\'s kernels ran'),
+    timeColumn('Exposed', 'comm_exposed_ns', 'NCCL time that no compute hides'),
+    column(
+        'Hidden', (row) => share(row.comm_hidden_ns, row.comm_ns), percentText,
+        'The share of NCCL time that compute hides'),
+    timeColumn('Waiting', 'comm_wait_ns', 'Time inside collectives before the last rank arrived'),
+];
+
 const joined = (key) => report[key].map((row, i) => ({...row, ...outline[key][i]}));
 const placeOf = (row) => row.place ?? 'An unknown place';
+const hasLines = report.lines.some((row) => row.line);
 const hasRanks = report.devices.some((row) => Number.isInteger(row.rank));
+
+const nameOfRank = (row) => row.rank === null ? `GPU ${row.device}` : `Rank ${row.rank}`;
+
+function detailOfRank(row) {
+    const place =
+        [row.rank !== null && `GPU ${row.device}`, row.host, row.process && `pid ${row.process}`];
+    return present([row.is_straggler && 'The others wait for it', place, row.name]).join(', ');
+}
+
+function showRank(row) {
+    const group = groups.find((one) => one.lanes[0].device === row.number);
+    if (!group) return;
+    group.isFolded = false;
+    showTab('timeline');
+    scroller.scrollTop = sheet.rows.find((one) => one.group === group).top;
+}
 
 function showWait(row) {
     if (!row.event) return;
@@ -40,25 +68,43 @@ function showWait(row) {
 const TABLES = {
     ranks: {
         title: hasRanks ? 'Ranks' : 'GPUs',
-        rows: report.devices.length > 1 ? report.devices : [],
+        rows: report.devices.length > 1 ? joined('devices') : [],
         columns: [
-            hasRanks && column('Rank', 'rank', String),
-            nameColumn(
-                'GPU', (row) => `GPU ${row.device}`,
-                (row) => present([row.name, row.process && `pid ${row.process}`]).join(', ')),
+            nameColumn(hasRanks ? 'Rank' : 'GPU', nameOfRank, detailOfRank, showRank),
             column('Kernels', 'kernels', countText),
             timeColumn('Busy', 'busy_ns', 'Time in which any kernel, copy or memset ran'),
-            column(
-                'Of its span', (row) => share(row.busy_ns, row.span_ns), percentText,
-                'The busy share of the time from its first work to its last'),
             timeColumn('Compute', 'compute_ns', 'Time in which any kernel but NCCL\'s ran'),
-            timeColumn('NCCL', 'comm_ns', 'Time in which any of NCCL\'s kernels ran'),
-            timeColumn(
-                'Exposed', (row) => row.comm_ns - row.comm_hidden_ns,
-                'NCCL time that no compute hides'),
-            column(
-                'Hidden', (row) => share(row.comm_hidden_ns, row.comm_ns), percentText,
-                'The share of NCCL time that compute hides'),
+            ...COMM_COLUMNS,
+            timeColumn('Delays others', 'late_ns', 'How long each other rank waited for this one'),
+        ],
+    },
+    collectives: {
+        title: 'Collectives',
+        rows: report.collectives,
+        columns: [
+            nameColumn('Operation', (row) => row.name ?? '(no name)', (row) => row.group),
+            column('Count', 'count', countText),
+            ...COMM_COLUMNS,
+            column('Size', 'comm_bytes', sizeText),
+            column('Speed', 'bytes_per_second', (speed) => withUnit(speed / 1e9, 'GB/s')),
+        ],
+    },
+    modules: {
+        title: 'XLA',
+        rows: report.xla_modules.flatMap(
+            (module) =>
+                [{...module, text: 'The whole module'},
+                 ...module.thunks.map(
+                     (thunk) => ({...thunk, module: module.name, text: thunk.operation})),
+]),
+        columns: [
+            nameColumn(
+                'Module and thunk', (row) => present([row.module, row.name]).join(' / '),
+                (row) => row.text, (row) => searchFor(row.name ?? '')),
+            timeColumn('GPU time', 'gpu_ns'),
+            column('Count', 'count', countText),
+            timeColumn('Compiling', 'compile_ns'),
+            ...COMM_COLUMNS,
         ],
     },
     kernels: {
@@ -82,7 +128,7 @@ const TABLES = {
         rows: joined('ranges'),
         columns: [
             nameColumn(
-                'NVTX range', (row) => row.range ?? '(no name)', (row) => row.domain,
+                CATEGORIES.range.title, (row) => row.range ?? '(no name)', (row) => row.domain,
                 (row) => searchFor(row.name ?? '')),
             timeColumn('Wall time', 'wall_ns'),
             column('Count', 'count', countText),
@@ -91,10 +137,12 @@ const TABLES = {
         ],
     },
     lines: {
-        title: 'Lines',
+        title: hasLines ? 'Lines' : 'Callers',
         rows: outline.lines.some((row) => row.place) ? joined('lines') : [],
         columns: [
-            nameColumn('Line', placeOf, (row) => row.text, (row) => searchFor(row.place ?? '')),
+            nameColumn(
+                hasLines ? 'Line' : 'Caller', placeOf, (row) => row.text,
+                (row) => searchFor(row.place ?? '')),
             ...COST_COLUMNS
         ],
     },
@@ -115,12 +163,12 @@ const TABLES = {
 
 // A column that is empty in every row is left out, like a table with no rows.
 for (const table of Object.values(TABLES)) {
-    const isUsed = (one) => one && table.rows.some((row) => one.of(row) || one.title === 'Rank');
-    table.columns = table.columns.filter(isUsed);
+    const isUsed = (one) => one && table.rows.some((row) => one.of(row));
+    table.columns = table.columns.filter(isUsed).map((one) => ({...one}));
     table.most = ROWS_AT_FIRST;
     if (table.opensSorted) table.order = {by: table.columns[1], isRising: false};
     for (const one of table.columns.filter(({hasBar}) => hasBar))
-        one.largest = table.rows.reduce((most, row) => Math.max(most, one.of(row)), 0);
+        one.largest = table.rows.reduce((most, row) => Math.max(most, one.of(row) ?? 0), 0);
 }
 
 function cellOf(one, row, table) {
@@ -173,7 +221,8 @@ function showTable() {
     byId('table').hidden = !table;
     if (!table) return;
     const rows = sortedRows(table),
-          unlisted = (outline.row_counts[view.tab] ?? 0) - table.rows.length;
+          unlisted = (outline.row_counts[view.tab] ?? 0) -
+        (view.tab === 'modules' ? report.xla_modules : table.rows).length;
     const showAll = () => {
         table.most = Infinity;
         showTable();

@@ -8,14 +8,21 @@ const isOnTimeline = () => view.tab === 'timeline' || view.tab === 'memory';
 let drawing = 0;
 
 // With the shift key, every process follows, or every GPU.
-function toggleGroup(group, click) {
+function foldGroup(group, withOthers) {
     const isGpu = (one) => Boolean(one.lanes[0]?.device), isFolded = !group.isFolded;
-    const followers = click.shiftKey && group !== memoryGroup ? groups : [];
-    for (const one of [group, ...followers])
+    for (const one of [group, ...(withOthers && group !== memoryGroup ? groups : [])])
         if (one.title && isGpu(one) === isGpu(group)) one.isFolded = isFolded;
+}
+
+function toggleRow({group, lane}, click) {
+    if (lane)
+        lane.isOpen = !lane.isOpen;
+    else
+        foldGroup(group, click.shiftKey);
     arrange();
     draw();
-    sheet.rows.find((row) => row.group === group).element?.focus({preventScroll: true});
+    const element = sheet.rows.find((row) => row.group === group && row.lane === lane).element;
+    (element?.querySelector('button') ?? element)?.focus({preventScroll: true});
 }
 
 function draw() {
@@ -37,7 +44,7 @@ function draw() {
     if (view.selected) drawSelection(pen);
     drawAxis(scale);
     drawOverview();
-    writeNames(rows, toggleGroup);
+    writeNames(rows, toggleRow);
     byId('shown').textContent = durationText(spanNs());
 }
 
@@ -67,6 +74,7 @@ const placeOfEvent = (event) => event && sheet.places.get(trackOf(event));
 function revealSelection() {
     if (view.selected && !placeOfEvent(view.selected)) {
         trackOf(view.selected).lane.group.isFolded = false;
+        trackOf(view.selected).lane.isOpen = true;
         if (view.finding) change('finding', {finding: {...view.finding, onlyItsLanes: false}});
         if (hasLanes) showTab('timeline');
     }
@@ -134,8 +142,8 @@ function firstHolder() {
 
 function startTimeline() {
     Object.assign(view, bounded(...openingSpan()));
-    on('span query theme', redraw);
-    on('finding', arrange);
+    on('span theme', redraw);
+    on('finding query', arrange);
     on('selection', revealSelection);
     on('tab', () => {
         byId('timeline').hidden = !isOnTimeline();
