@@ -193,16 +193,16 @@ int main(int argc, char **argv) {
                  {"unpopped", unpopped}, {"long_job", long_job}, {"empty", empty}};
     CHECK(argc == 3);
     program g = {0};
-if (starts_with(argv[1], "random_")) {
-seeded random = {strtoull(argv[1] + strlen("random_"), NULL, 10)};
-random_profile(&g.p, &random, (size_t)2 << draw_below(&random, 10));
-} else {
-size_t i = 0;
-while (i < COUNT_OF(kinds) && strcmp(argv[1], kinds[i].name) != 0) i++;
-CHECK_THAT(i < COUNT_OF(kinds), "there is no kind %s", argv[1]);
-CHECK_OK(profile_init(&g.p));
-kinds[i].make(&g);
-}
+    if (starts_with(argv[1], "random_")) {
+        seeded random = {strtoull(argv[1] + strlen("random_"), NULL, 10)};
+        random_profile(&g.p, &random, (size_t)2 << draw_below(&random, 10));
+    } else {
+        size_t i = 0;
+        while (i < COUNT_OF(kinds) && strcmp(argv[1], kinds[i].name) != 0) i++;
+        CHECK_THAT(i < COUNT_OF(kinds), "there is no kind %s", argv[1]);
+        CHECK_OK(profile_init(&g.p));
+        kinds[i].make(&g);
+    }
     CHECK_OK(profile_save(&g.p, argv[2]));
     profile_free(&g.p);
     return 0;

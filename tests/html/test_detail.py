@@ -58,3 +58,5 @@ def test_every_spike_survives(show_within):
         assert f"In use {size}" in shown.tooltip(*point)
         shown.page.mouse.click(*point)
         assert f"train.py:99 in step {size}" in shown.texts(".flame button")
+        shown.press(".")
+        assert shown.texts("#dock-body") == ["Nothing was allocated at this moment."]

@@ -43,7 +43,7 @@ def test_the_ranks_table_sorts_and_leads_to_a_rank(show):
     assert shown.texts(".group")[0].startswith("GPU 33 rank 33")
     kernel = shown.boxes(*shown.KERNEL, row="Stream 34")[0]
     assert "Duration 34.0 ms" in shown.tooltip(*shown.middle(kernel))
-    shown(".group").filter(has_text="Rank 34").click(modifiers=["Shift"])
+    shown(".group").filter(has_text="pid 1035").click(modifiers=["Shift"])
     assert "Main thread" not in shown.text("#names")
 
 

@@ -216,7 +216,7 @@ static uint32_t pack_line(line_packer *k, const chart_line *line, int64_t peak_n
     first -= first > 0;
     int64_t slice_ns = 0;
     if (end - first > k->most)
-        slice_ns = (k->extent.end_ns - k->extent.start_ns) / (int64_t)(k->most / 3) + 1;
+        slice_ns = (k->extent.end_ns - k->extent.start_ns) / (int64_t)(k->most / 5) + 1;
     k->slice_ns = max64(k->slice_ns, slice_ns);
     uint32_t before = k->points.rows;
     for (size_t next; first < end; first = next) {
@@ -228,7 +228,9 @@ static uint32_t pack_line(line_packer *k, const chart_line *line, int64_t peak_n
             if (at[next].size_bytes > at[highest].size_bytes) highest = next;
         }
         for (size_t i = first; i < next; i++)
-            if (i == lowest || i == highest || i + 1 == next || at[i].time_ns == peak_ns)
+            // With the points after them, the highest and the lowest keep their true widths.
+            if (i == lowest || i == lowest + 1 || i == highest || i == highest + 1 ||
+                i + 1 == next || at[i].time_ns == peak_ns)
                 TABLE_ADD(&k->points, at[i].time_ns, at[i].size_bytes);
     }
     return k->points.rows - before;
