@@ -28,10 +28,12 @@ static void *keep(void *argument) {
 void keeper_start(keeper *k, const char *folder, capture_run *run) {
     k->folder = folder;
     k->run = run;
-    run->is_folding = k->running = true;
+    k->running = true;
+    run->is_folding = true;
     int error = pthread_create(&k->thread, NULL, keep, k);
     if (!error) return;
-    run->is_folding = k->running = false;
+    k->running = false;
+    run->is_folding = false;
     say("cannot thin the captures: %s", strerror(error));
 }
 

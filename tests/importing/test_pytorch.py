@@ -44,6 +44,17 @@ def test_memory_events_become_a_pool(memory, traces, tmp_path):
     assert [use["peak_bytes"] for use in found["memory"].values()] == [20 << 20, None, None, None]
 
 
+def test_a_leak_shows_in_the_pools_blocks(report, traces, tmp_path):
+    trace = traces.item_loop()
+    for step in range(20):
+        trace.memory(1003 + 2030 * step, 8 << 20, step, (100 + 8 * step) << 20, 1 << 30)
+    leak = report(trace.save(tmp_path / "trace"))["findings"][-1]
+    assert (leak["kind"], leak["saving_bytes"]) == ("leak", 19 * (8 << 20))
+    assert leak["sites"][0]["function"] == "aten::mm"
+    steady = report(traces.item_loop(memory=True).save(tmp_path / "trace"))
+    assert [finding["kind"] for finding in steady["findings"]] == ["host_sync"]
+
+
 def test_running_out_of_memory_comes_first(report, traces, tmp_path):
     trace = traces.item_loop(memory=True)
     trace.memory(39_575, 3 << 30, 0, 14 << 20, 20 << 20, name="[OutOfMemory]")

@@ -92,6 +92,7 @@ def test_a_long_log(memory, traces, tmp_path):
     ("rows", "words"),
     [
         ('1,2,"a"\n2,lots,"b"\n', "line 3 has 'lots' for device_current"),
+        ('#N/A,2,"a"\n', "line 2 has '#N/A' for timestamp_us"),
         ('1,2,"a"\n2', "cut short in line 3"),
         ('1,2,"a"\n2,3,"na', "cut short in line 3"),
         ('1\n2,3,"a"\n', "line 2 has 1 cells"),
@@ -99,7 +100,7 @@ def test_a_long_log(memory, traces, tmp_path):
         ('9,1,"a"\ntimestamp_us,device_current,nvtx_range\n1,1,"a"\n', "a second log"),
         ("1,2," + "x" * (3 << 20), "1 MiB"),
     ],
-    ids=range(7),
+    ids=range(8),
 )
 def test_a_bad_row_is_named(refusal, rows, words):
     assert words in refusal("timestamp_us,device_current,nvtx_range\n" + rows)

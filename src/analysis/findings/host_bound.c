@@ -153,13 +153,15 @@ static void describe(const pause_finder *pauses, finding *f) {
              : profile_is_imported(s->p)               ? "does something else"
              : 2 * pauses->asleep_ns > pauses->idle_ns ? "waits for something else"
                                                        : "computes");
+    size_t gpus = 0;
+    EACH_ROW(use, &s->a->devices) gpus += device_was_used(use);
+    const char *idled = gpus > 1 ? "Together the GPUs idled for" : "It idled for";
     place_phrase before = place_of(s, pauses->before), after = place_of(s, pauses->after);
     if (strcmp(before.text, after.text) != 0)
-        SET_TEXT(f->detail, "It idled for %s, most of all between %s and %s.",
+        SET_TEXT(f->detail, "%s %s, most of all between %s and %s.", idled,
                  duration_text(pauses->idle_ns).text, before.text, after.text);
     else
-        SET_TEXT(f->detail,
-                 "It idled for %s, most of all between one CUDA call of %s and its next.",
+        SET_TEXT(f->detail, "%s %s, most of all between one CUDA call of %s and its next.", idled,
                  duration_text(pauses->idle_ns).text, before.text);
     search_advise(s, f, loads ? loading_advice : compiles ? compiling_advice : advice);
 }

@@ -28,6 +28,21 @@ static size_t place_of(const leak_finder *l, const block_row *block) {
     return MEMORY_KIND_COUNT + l->s->a->memory.gpu_of_device.at[block->device];
 }
 
+// An imported trace may have a pool's blocks and none of the driver's.
+static size_t pool_blocks_to_judge(const profile *p) {
+    return profile_run(p)->lacks & LACKS_ALLOCATIONS ? p->pool_blocks.count : 1;
+}
+
+static block_row as_block(const profile *p, const pool_block_row *block) {
+    const pool_row *pool = &p->pools.at[block->pool];
+    return (block_row){.start_ns = block->start_ns,
+                       .end_ns = block->end_ns,
+                       .size_bytes = block->size_bytes,
+                       .device = pool->device,
+                       .memory = pool->memory,
+                       .fate = block->fate};
+}
+
 static bool is_live(const block_row *block, int64_t time_ns) {
     return block->fate != BLOCK_FAILED && block->start_ns <= time_ns && block->end_ns > time_ns;
 }
@@ -46,6 +61,21 @@ static void add_block(leak_finder *l, const block_row *block) {
     g->kept_bytes[part] += block->size_bytes;
     g->kept_blocks++;
     g->last_kept_ns = block->start_ns;
+}
+
+// The levels also count what was allocated before the trace began, which has no blocks.
+static void add_pools(leak_finder *l) {
+    const profile *p = l->s->p;
+    EACH_ROW(row, &p->pool_blocks) {
+        block_row block = as_block(p, row);
+        add_block(l, &block);
+    }
+    EACH_ROW(level, &p->pool_levels) {
+        block_row owner = as_block(p, &(pool_block_row){.pool = level->pool});
+        growth *g = &l->growths.at[place_of(l, &owner)];
+        if (level->start_ns <= l->bounds_ns[0]) g->first_bytes = level->used_bytes;
+        if (level->start_ns <= l->bounds_ns[l->parts]) g->last_bytes = level->used_bytes;
+    }
 }
 
 static bool is_leak(const leak_finder *l, const growth *g) {
@@ -75,6 +105,11 @@ static status report_leak(const leak_finder *l, size_t place) {
     search_begin(s, s->draft.kind);
     EACH_ROW(block, &s->p->blocks) {
         if (place_of(l, block) == place && is_kept(l, block)) search_blame_block(s, block);
+    }
+    for (size_t i = 1; i < pool_blocks_to_judge(s->p); i++) {
+        block_row block = as_block(s->p, &s->p->pool_blocks.at[i]);
+        if (place_of(l, &block) == place && is_kept(l, &block))
+            search_blame_pool_block(s, &s->p->pool_blocks.at[i]);
     }
     finding *f;
     TRY(search_keep(s, &f));
@@ -115,6 +150,7 @@ status find_leak(search *s) {
         l.bounds_ns[part] = s->p->calls.at[steps->starts.at[1 + part * rounds / l.parts]].start_ns;
     TRY(vec_resize(&l.growths, MEMORY_KIND_COUNT + s->p->devices.count));
     EACH_ROW(block, &s->p->blocks) add_block(&l, block);
+    if (pool_blocks_to_judge(s->p) > 1) add_pools(&l);
     status result = report_leaks(&l);
     vec_free(&l.growths);
     return result;

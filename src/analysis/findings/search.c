@@ -90,6 +90,12 @@ void search_blame_block(search *s, const block_row *block) {
     count_occurrence(s, s->p->calls.at[block->call].stack, block->call, 0, block->size_bytes);
 }
 
+void search_blame_pool_block(search *s, const pool_block_row *block) {
+    uint32_t path = s->a->paths.of_range.at[block->range];
+    s->draft.path = s->draft.count++ ? paths_common(&s->a->paths, s->draft.path, path) : path;
+    search_charge(s, block->stack, 0, 0, block->size_bytes);
+}
+
 // The call with the longest job, among the last that ended in a span.
 static uint32_t longest_job(const search *s, int64_t start_ns, int64_t end_ns) {
     enum { JOBS_SEARCHED = 32 };

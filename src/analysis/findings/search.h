@@ -86,6 +86,7 @@ void search_blame(search *s, uint32_t call, int64_t cost_ns);
 
 // Counts one occurrence at the call that made a block.
 void search_blame_block(search *s, const block_row *block);
+void search_blame_pool_block(search *s, const pool_block_row *block);
 
 // Counts one occurrence of a wait that made no call, in the pause before `call`.
 void search_blame_pause(search *s, uint32_t call, int64_t start_ns, int64_t end_ns);

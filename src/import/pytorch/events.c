@@ -54,6 +54,8 @@ status pytorch_events_init(pytorch_trace *t) {
 }
 
 status pytorch_intern(pytorch_trace *t, json_span text, uint32_t *id) {
+    if (text.size == strlen("null") && text.at[-1] != '"' && json_span_is(text, "null"))
+        text.size = 0;
     if (text.size > PROFILE_MAX_STRING_BYTES) text.size = PROFILE_MAX_STRING_BYTES;
     if (!text.has_escapes) return intern_bytes(&t->b.p->strings, text.at, text.size, id);
     TRY(json_decode(text, &t->text));

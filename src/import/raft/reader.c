@@ -244,7 +244,8 @@ static bool is_aside(csv_reader *r, size_t size) {
         style = (number_style){0};
         numbers += cell_number(r->cells.at[i], 0, &style, &value) == NUMBER_READ;
     }
-    if (numbers && *r->bytes->at != '#') return false;
+    // A row that begins with a spreadsheet's #N/A is no comment.
+    if (numbers && (*r->bytes->at != '#' || r->cells.count >= r->needed_columns)) return false;
     r->after_header |= header_separator(&r->cells, r->bytes->at, size) != 0;
     return true;
 }
