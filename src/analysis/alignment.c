@@ -173,14 +173,14 @@ static status refuse_repeats(const part_list *parts, map *seen) {
     return STATUS_OK;
 }
 
-static status align(part_list *parts, timeline *all) {
+static status align(part_list *parts, timeline *all, size_t count) {
     int64_t earliest_ns = INT64_MAX, first_ns = INT64_MAX;
-    for (size_t i = 0; i < parts->count; i++) {
+    for (size_t i = 0; i < count; i++) {
         all[i].origin_ns = clamp64(profile_run(&parts->at[i].p)->start_unix_ns, 0, INT64_MAX / 2);
         if (all[i].origin_ns) earliest_ns = min64(earliest_ns, all[i].origin_ns);
     }
-    size_t reference = parts->count;
-    for (size_t i = 0; i < parts->count; i++) {
+    size_t reference = count;
+    for (size_t i = 0; i < count; i++) {
         parts->at[i].clock =
             (file_row){.aligned_by = all[i].origin_ns ? ALIGNED_BY_WALL_CLOCK : ALIGNED_BY_NOTHING};
         all[i].origin_ns = all[i].origin_ns ? all[i].origin_ns - earliest_ns : 0;
@@ -190,17 +190,18 @@ static status align(part_list *parts, timeline *all) {
         parts->at[i].offset_ns = all[i].origin_ns - parts->at[i].clock.skew_ns;
         first_ns = min64(first_ns, parts->at[i].offset_ns);
     }
-    for (size_t i = 0; i < parts->count; i++) parts->at[i].offset_ns -= first_ns;
+    for (size_t i = 0; i < count; i++) parts->at[i].offset_ns -= first_ns;
     return STATUS_OK;
 }
 
 status parts_align(part_list *parts) {
-    timeline *all = calloc(parts->count, sizeof *all);
+    size_t count = parts->count;
+    timeline *all = calloc(count, sizeof *all);
     if (!all) return FAIL_NO_MEMORY();
     map seen = {0};
     status result = refuse_repeats(parts, &seen);
-    if (result == STATUS_OK) result = align(parts, all);
-    for (size_t i = 0; i < parts->count; i++) vec_free(&all[i].endings);
+    if (result == STATUS_OK) result = align(parts, all, count);
+    for (size_t i = 0; i < count; i++) vec_free(&all[i].endings);
     free(all);
     map_free(&seen);
     return result;

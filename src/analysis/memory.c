@@ -131,7 +131,8 @@ static uint32_t range_of(const profile *p, const memory_change *change) {
 
 static status find_peaks(memory_timeline *memory, const profile *p, const interval_set *window) {
     // One gauge for each kind, then one for each GPU.
-    gauge *gauges = calloc(MEMORY_KIND_COUNT + p->devices.count, sizeof *gauges);
+    size_t count = MEMORY_KIND_COUNT + p->devices.count;
+    gauge *gauges = calloc(count, sizeof *gauges);
     if (!gauges) return FAIL_NO_MEMORY();
     gauge *gpus = gauges + MEMORY_KIND_COUNT;
     for (size_t i = 0; i < memory->changes.count; i++) {
@@ -146,12 +147,12 @@ static status find_peaks(memory_timeline *memory, const profile *p, const interv
         if (change->is_exit) g->use.live_at_exit_bytes -= change->change_bytes;
     }
     // What pools hold at the end is never taken off.
-    for (gauge *g = gauges; g < gpus + p->devices.count; g++) {
-        if (!(profile_run(p)->lacks & LACKS_ALLOCATIONS)) break;
-        close_level(g, window, INT64_MAX);
-        g->use.live_at_exit_bytes += g->level_bytes;
+    for (size_t i = 0; i < count && profile_run(p)->lacks & LACKS_ALLOCATIONS; i++) {
+        close_level(&gauges[i], window, INT64_MAX);
+        gauges[i].use.live_at_exit_bytes += gauges[i].level_bytes;
     }
-    for (uint32_t gpu = 0; gpu < p->devices.count; gpu++)
+    memory->fullest_gpu = 0;
+    for (uint32_t gpu = 0; MEMORY_KIND_COUNT + gpu < count; gpu++)
         if (gpus[gpu].use.peak_bytes > gpus[memory->fullest_gpu].use.peak_bytes)
             memory->fullest_gpu = gpu;
     gauges[MEMORY_DEVICE] = gpus[memory->fullest_gpu];

@@ -119,7 +119,7 @@ static int64_t start_of(const step_table *steps, const profile *p, size_t step) 
 static void drop_warm_up(step_table *steps, const profile *p) {
     size_t rounds = steps->starts.count - 1, first = 0;
     int64_t later_ns = (start_of(steps, p, rounds) - start_of(steps, p, rounds / 2)) /
-                       (int64_t)(rounds - rounds / 2);
+                       max64((int64_t)(rounds - rounds / 2), 1);
     for (size_t i = 0; i < rounds / 2 && i < MAX_WARM_UP_STEPS; i++)
         if (start_of(steps, p, i + 1) - start_of(steps, p, i) > 3 * later_ns + MILLISECOND_NS)
             first = i + 1;

@@ -49,7 +49,7 @@ status output_name_expand(const char *pattern, char path[PATH_MAX]) {
 }
 
 static bool has_own_field(const char *pattern) {
-    for (const char *at = pattern; (at = strchr(at, '%')) && at[1]; at += 2)
+    for (const char *at = strchr(pattern, '%'); at && at[1]; at = strchr(at + 2, '%'))
         if (at[1] == 'p' || at[1] == 'q') return true;
     return false;
 }

@@ -88,7 +88,8 @@ typedef struct {
 // Drops "_v7000", "_v2" and "_ptsz", as many as there are.
 static size_t plain_size(const char *name) {
     size_t size = strlen(name);
-    for (const char *tail; (tail = memrchr(name, '_', size)) && tail > name;) {
+    for (const char *tail = strrchr(name, '_'); tail && tail > name;
+         tail = memrchr(name, '_', size)) {
         size_t tail_size = size - (size_t)(tail - name);
         bool is_version =
             tail[1] == 'v' && tail_size > 2 && strspn(tail + 2, "0123456789") == tail_size - 2;

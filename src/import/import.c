@@ -119,7 +119,8 @@ static status choose_and_read(const import_source *source) {
     TRY(stream_more(bytes));
     while (starts_with(bytes->at, "\xEF\xBB\xBF")) bytes->at += 3;
     size_t i = 0;
-    while (formats[i].fits ? !formats[i].fits(source) : !starts_with(bytes->at, formats[i].magic))
+    while ((formats[i].fits && !formats[i].fits(source)) ||
+           (formats[i].magic && !starts_with(bytes->at, formats[i].magic)))
         i++;
     if (formats[i].refusal) return FAIL(STATUS_BAD_INPUT, "%s", formats[i].refusal);
     if (formats[i].copy_name && !source->path)

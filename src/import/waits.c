@@ -73,10 +73,12 @@ static uint32_t job_ending_in(const wait_finder *f, uint32_t number, int64_t aft
     const call_row *call = &f->p->calls.at[number];
     const ending_list *list = &f->endings.at[process_of(f, call)];
     size_t i = vec_count_up_to(list, until_ns + ROUNDING_NS);
-    for (size_t tried = 0; i-- > 0 && tried < JOBS_SEARCHED && list->at[i].end_ns > after_ns;
-         tried++)
-        if (list->at[i].call < number && f->p->calls.at[list->at[i].call].stream != call->stream)
-            return list->at[i].call;
+    for (size_t tried = 0; i > 0 && tried < JOBS_SEARCHED; tried++, i--) {
+        job_ending ending = list->at[i - 1];
+        if (ending.end_ns <= after_ns) break;
+        if (ending.call < number && f->p->calls.at[ending.call].stream != call->stream)
+            return ending.call;
+    }
     return 0;
 }
 

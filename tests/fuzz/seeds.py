@@ -14,7 +14,9 @@ def body_of(profile):
     """What is inside a profile's Zstandard frame."""
     zstd = ctypes.CDLL("libzstd.so.1")
     frame, body = profile.read_bytes()[24:], ctypes.create_string_buffer(1 << 22)
-    size = zstd.ZSTD_decompress(body, ctypes.c_size_t(len(body)), frame, ctypes.c_size_t(len(frame)))
+    size = zstd.ZSTD_decompress(
+        body, ctypes.c_size_t(len(body)), frame, ctypes.c_size_t(len(frame))
+    )
     assert size > 0
     return body.raw[:size]
 
@@ -24,9 +26,13 @@ def main(nostall, folder):
         (folder / target).mkdir(parents=True, exist_ok=True)
         return folder / target / name
 
-    ranks = [traces.rank(n, steps=3, extra_us=300 * n).save(seed("pytorch", f"{n}.json")) for n in (0, 1)]
+    ranks = [
+        traces.rank(n, steps=3, extra_us=300 * n).save(seed("pytorch", f"{n}.json")) for n in (0, 1)
+    ]
     loop = traces.item_loop(steps=4, python=True, memory=True).save(seed("pytorch", "loop.json"))
-    logs = [traces.raft(seed("raft", f"{layout}.csv"), layout=layout) for layout in ("merged", "totals")]
+    logs = [
+        traces.raft(seed("raft", f"{layout}.csv"), layout=layout) for layout in ("merged", "totals")
+    ]
     export = traces.nsight_loop(steps=4, detail=True).save(seed("nsight", "loop.sqlite"))
     for method in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED):
         with zipfile.ZipFile(seed("zip", f"{method}.zip"), "w", method) as archive:
@@ -34,7 +40,9 @@ def main(nostall, folder):
                 archive.write(path, path.name)
     for number, inputs in enumerate([ranks, [loop], logs[:1], [export]]):
         profile = seed("any", f"{number}.nostall")
-        subprocess.run([nostall, "combine", "-o", profile, *inputs], check=True, capture_output=True)
+        subprocess.run(
+            [nostall, "combine", "-o", profile, *inputs], check=True, capture_output=True
+        )
         seed("profile", str(number)).write_bytes(body_of(profile))
     seed("any", "loop.gz").write_bytes(gzip.compress(loop.read_bytes(), mtime=0))
     seed("any", "list.json").write_text(traces.rank(0, steps=1).text(bare=True))

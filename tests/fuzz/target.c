@@ -12,6 +12,7 @@
 #include "report/text.h"
 #include "unit/check.h"
 
+// NOLINTNEXTLINE(misc-use-internal-linkage): libFuzzer calls it
 int LLVMFuzzerTestOneInput(const uint8_t *bytes, size_t size);
 
 // Inputs that do not begin so are dropped, which keeps a target on its own format.

@@ -24,7 +24,7 @@ def test_the_sweep_equals_a_brute_force_count(report, traces, tmp_path, seed):
     draw, trace = random.Random(seed), traces.Torch()
     names = {"all_reduce": "ncclKernel_AllReduce", "broadcast": "ncclKernel_Broadcast", "": "gemm"}
     moments = {name: set() for name in [*names, "window"]}
-    for name in draw.choices([*names, "window"], k=draw.randint(1, 60)) + ["window", "all_reduce"]:
+    for name in [*draw.choices(list(moments), k=draw.randint(1, 60)), "window", "all_reduce"]:
         start, length = draw.randrange(300), draw.randint(1, draw.choice([3, 30, 200]))
         moments[name] |= set(range(start, start + length))
         if name == "window":
@@ -39,17 +39,23 @@ def test_the_sweep_equals_a_brute_force_count(report, traces, tmp_path, seed):
     for field, inside in want.items():
         assert sum(device[field] for device in found["devices"]) == 1000 * len(inside), field
     own = {name: moments[name] & window for name in ("all_reduce", "broadcast")}
-    assert {row["name"]: (row["comm_ns"], row["comm_hidden_ns"]) for row in found["collectives"]} == {
-        name: (1000 * len(inside), 1000 * len(inside & compute)) for name, inside in own.items() if inside
+    assert {
+        row["name"]: (row["comm_ns"], row["comm_hidden_ns"]) for row in found["collectives"]
+    } == {
+        name: (1000 * len(inside), 1000 * len(inside & compute))
+        for name, inside in own.items()
+        if inside
     }
 
 
 def test_a_planted_skew_and_straggler_are_found(nostall, report, job, tmp_path):
     skews = [0, 37_000, -2_500_000, 1234]
-    paths = job(*[
-        {"skew_us": skew, "extra_us": 1500 * (n == 2), "slowest_us": 1500, "jitter_us": 8}
-        for n, skew in enumerate(skews)
-    ])
+    paths = job(
+        *[
+            {"skew_us": skew, "extra_us": 1500 * (n == 2), "slowest_us": 1500, "jitter_us": 8}
+            for n, skew in enumerate(skews)
+        ]
+    )
     done = nostall("combine", "-o", tmp_path / "job", *paths)
     assert (done.returncode, done.stdout) == (0, "")
     assert "by their shared collectives" in done.stderr
@@ -64,22 +70,34 @@ def test_a_planted_skew_and_straggler_are_found(nostall, report, job, tmp_path):
     assert "rank 2" in finding["title"]
     assert finding["step_saving_ns"] == pytest.approx(2_000_000, rel=0.1)
     (collective,) = found["collectives"]
-    assert (collective["name"], collective["count"], collective["comm_bytes"]) == ("all_reduce", 80, 80 << 22)
+    assert (collective["name"], collective["count"], collective["comm_bytes"]) == (
+        "all_reduce",
+        80,
+        80 << 22,
+    )
 
 
 def test_even_ranks_have_no_straggler(report, job):
     found = report(*job(*[{"jitter_us": 8}] * 4))
     (finding,) = found["findings"]
-    assert (found["straggler"], finding["kind"], finding["cause"]) == (None, "exposed_comm", "not_overlapped")
+    assert (found["straggler"], finding["kind"], finding["cause"]) == (
+        None,
+        "exposed_comm",
+        "not_overlapped",
+    )
     assert finding["step_saving_ns"] == pytest.approx(500_000, rel=0.1)
-    assert found["collectives"][0]["bytes_per_second"] == pytest.approx((4 << 20) / 500e-6, rel=0.01)
+    assert found["collectives"][0]["bytes_per_second"] == pytest.approx(
+        (4 << 20) / 500e-6, rel=0.01
+    )
 
 
 def test_hidden_communication_is_no_finding(report, traces, tmp_path):
     trace = traces.Torch()
     for step in range(20):
         trace.launch("gemm", 20 * step, 10 + 1000 * step, 999)
-        trace.launch(traces.ALL_REDUCE, 20 * step + 8, 1009 + 1000 * step, 600 if step < 19 else 1, stream=20)
+        trace.launch(
+            traces.ALL_REDUCE, 20 * step + 8, 1009 + 1000 * step, 600 if step < 19 else 1, stream=20
+        )
     assert report(trace.save(tmp_path / "trace"))["findings"] == []
 
 
@@ -93,7 +111,13 @@ def test_kernels_alone_are_enough(report, traces, tmp_path):
 
 
 def test_traces_that_begin_and_end_at_different_steps(report, job):
-    found = report(*job({"first": 7, "steps": 60}, {"skew_us": 9000, "steps": 41}, {"skew_us": -80_000, "first": 30, "steps": 70}))
+    found = report(
+        *job(
+            {"first": 7, "steps": 60},
+            {"skew_us": 9000, "steps": 41},
+            {"skew_us": -80_000, "first": 30, "steps": 70},
+        )
+    )
     assert [file["skew_ns"] for file in found["files"]] == [0, 9_000_000, -80_000_000]
 
 
@@ -102,7 +126,9 @@ def test_without_collectives_the_wall_clock_is_used(nostall, report, traces, tmp
     second.members["baseTimeNanoseconds"] += 5_000_000
     paths = first.save(tmp_path / "a"), second.save(tmp_path / "b")
     found = report(*paths)
-    assert [(file["aligned_by"], file["skew_ns"]) for file in found["files"]] == [("wall_clock", None)] * 2
+    assert [(file["aligned_by"], file["skew_ns"]) for file in found["files"]] == [
+        ("wall_clock", None)
+    ] * 2
     assert found["wall_ns"] == report(paths[0])["wall_ns"] + 5_000_000
     assert "by the wall clock" in nostall("report", *paths).stdout
 
@@ -113,13 +139,18 @@ def test_hosts_do_not_share_gpus_or_processes(report, traces, tmp_path):
         trace.memory(5_000_001, 100, 0x10, 100, 1000 + number)
         trace.save(tmp_path / f"{number}.json")
     found = report(*sorted(tmp_path.iterdir()))
-    places = [(row["host"], row["process"], row["device"], row["kernels"]) for row in found["devices"]]
+    places = [
+        (row["host"], row["process"], row["device"], row["kernels"]) for row in found["devices"]
+    ]
     assert places == [("node0", 100, 0, 40), ("node1", 100, 0, 40)]
     assert found["memory"]["device"]["peak_bytes"] == 1001
 
 
 def test_hundreds_of_ranks_give_a_short_report(nostall, job):
-    options = [{"steps": 8, "skew_us": 97 * n, "extra_us": 900 * (n == 211), "slowest_us": 900} for n in range(300)]
+    options = [
+        {"steps": 8, "skew_us": 97 * n, "extra_us": 900 * (n == 211), "slowest_us": 900}
+        for n in range(300)
+    ]
     text = nostall("report", *job(*options)).stdout
     assert "The other ranks wait for rank 211" in text
     assert len(text.splitlines()) < 80
@@ -141,7 +172,9 @@ def test_xla_modules_of_real_programs_agree_with_their_ranges(report, name):
     ranges = [row for row in found["ranges"] if row["range"].endswith(ending)]
     assert module["count"] == sum(row["count"] for row in ranges) >= 20
     assert module["gpu_ns"] == pytest.approx(sum(row["gpu_ns"] for row in ranges), rel=0.02)
-    assert module["gpu_ns"] == pytest.approx(sum(thunk["gpu_ns"] for thunk in module["thunks"]), rel=0.02)
+    assert module["gpu_ns"] == pytest.approx(
+        sum(thunk["gpu_ns"] for thunk in module["thunks"]), rel=0.02
+    )
     assert module["compile_ns"] > 100_000_000
 
 
@@ -159,10 +192,15 @@ def test_combine_refuses_mistakes(nostall, job, tmp_path):
 
 @pytest.mark.parametrize("variable", ["RANK", "OMPI_COMM_WORLD_RANK", "PMI_RANK", "SLURM_PROCID"])
 @pytest.mark.parametrize(("flags", "stem"), [([], "work"), (["-o", "out.nostall"], "out")])
-def test_ranks_never_overwrite_each_other(nostall, report, build, fake_gpu, tmp_path, variable, flags, stem):
+def test_ranks_never_overwrite_each_other(
+    nostall, report, build, fake_gpu, tmp_path, variable, flags, stem
+):
     command = [nostall.path, "run", *flags, build / "fake" / "programs" / "work", "launches"]
     options = {"cwd": tmp_path, "stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
-    ranks = [subprocess.Popen(command, env=os.environ | fake_gpu | {variable: n}, **options) for n in "012"]
+    ranks = [
+        subprocess.Popen(command, env=os.environ | fake_gpu | {variable: n}, **options)
+        for n in "012"
+    ]
     assert [process.wait() for process in ranks] == [0, 0, 0]
     assert sorted(os.listdir(tmp_path)) == [f"{stem}.rank{n}.nostall" for n in range(3)]
     assert len(report(*tmp_path.iterdir())["devices"]) == 3

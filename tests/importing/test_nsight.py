@@ -31,7 +31,11 @@ def with_nsys(tmp_path):
 def test_a_bare_export_names_the_range_and_guesses_nothing(report, traces, tmp_path):
     found = report(traces.nsight_loop().save(tmp_path / "odd ?name#%41"))
     finding = found["findings"][0]
-    assert (finding["kind"], finding["cause"], finding["range"]) == ("allocator", "blocking_free", "solve")
+    assert (finding["kind"], finding["cause"], finding["range"]) == (
+        "allocator",
+        "blocking_free",
+        "solve",
+    )
     assert finding["step_saving_ns"] == pytest.approx(1_180_000, rel=0.1)
     assert "cudaFree, 20 times" in finding["detail"]
     assert found["memory"]["device"]["peak_bytes"] is None
@@ -45,7 +49,11 @@ def test_a_full_export(nostall, report, traces, tmp_path):
     device, use = found["devices"][0], found["memory"]["device"]
     assert (device["name"], device["host"], device["rank"]) == ("NVIDIA H100", "node7", 3)
     assert (found["command"], found["kernels"][0]["fill"]) == ("./solver --fast", 0.5)
-    assert (use["peak_bytes"], use["peak_range"], use["live_at_exit_bytes"]) == (64 << 20, "solve", 0)
+    assert (use["peak_bytes"], use["peak_range"], use["live_at_exit_bytes"]) == (
+        64 << 20,
+        "solve",
+        0,
+    )
     assert found["findings"][0]["sites"][0]["function"] == "Grid::~Grid"
     assert nostall("combine", "-o", tmp_path / "saved", path).returncode == 0
     assert report(tmp_path / "saved") == found
@@ -59,9 +67,18 @@ def test_correlation_ids_belong_to_their_process(report, traces, tmp_path):
     export.range("never ends", 25, None, domain=4)
     export.range("library", 0, None, kind=75, domain=4)
     found = report(export.save(tmp_path / "export"))
-    assert [(row["process"], row["kernel_ns"]) for row in found["devices"]] == [(100, 30_000), (200, 70_000)]
-    ranges = {row["range"]: (row["gpu_ns"], row["wall_ns"], row["domain"]) for row in found["ranges"]}
-    assert ranges == {"in 100": (30_000, 20_000, None), "in 200": (70_000, 20_000, None), "never ends": (0, 55_000, "library")}
+    assert [(row["process"], row["kernel_ns"]) for row in found["devices"]] == [
+        (100, 30_000),
+        (200, 70_000),
+    ]
+    ranges = {
+        row["range"]: (row["gpu_ns"], row["wall_ns"], row["domain"]) for row in found["ranges"]
+    }
+    assert ranges == {
+        "in 100": (30_000, 20_000, None),
+        "in 200": (70_000, 20_000, None),
+        "never ends": (0, 55_000, "library"),
+    }
 
 
 def test_memory_kind_0_is_pageable(report, traces, tmp_path):
@@ -99,8 +116,24 @@ def test_xla_modules_and_thunks(report, nostall, traces, tmp_path):
     export.range("XlaModule:#hlo_module=jit_f,program_id=8#", 4000, 10)
     export.launch("gemm", 4001, 4010, 5)
     first, second = report(export.save(tmp_path / "export"))["xla_modules"]
-    fields = ["name", "program_id", "count", "gpu_ns", "compile_ns", "comm_hidden_ns", "comm_exposed_ns"]
-    assert [first[field] for field in fields] == ["jit_f", 7, 3, 1_650_000, 900_000, 300_000, 450_000]
+    fields = [
+        "name",
+        "program_id",
+        "count",
+        "gpu_ns",
+        "compile_ns",
+        "comm_hidden_ns",
+        "comm_exposed_ns",
+    ]
+    assert [first[field] for field in fields] == [
+        "jit_f",
+        7,
+        3,
+        1_650_000,
+        900_000,
+        300_000,
+        450_000,
+    ]
     assert [second[field] for field in fields] == ["jit_f", 8, 1, 5000, None, 0, 0]
     assert [(thunk["name"], thunk["operation"], thunk["gpu_ns"]) for thunk in first["thunks"]] == [
         ("dot.1", "jit(f)/dot[a=1,b=2]", 1_200_000),
@@ -122,7 +155,9 @@ def test_each_wrapping_reads_alike(nostall, report, traces, tmp_path, with_nsys,
             archive.writestr("../run.nsys-rep", REPORT + content)
             archive.writestr("__MACOSX/._run.nsys-rep", "junk")
     source = "-" if form.startswith("piped") else path
-    done = nostall("report", "--json", source, env=with_nsys, input=path.read_bytes(), encoding=None)
+    done = nostall(
+        "report", "--json", source, env=with_nsys, input=path.read_bytes(), encoding=None
+    )
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == report(plain)
 
@@ -147,12 +182,14 @@ def test_other_databases_are_refused(refusal, traces, tmp_path):
         assert "cut short" in refusal(whole[:kept])
     assert "damaged" in refusal(whole[:1024] + b"\xff" * (len(whole) - 1024))
     endless = "WITH RECURSIVE r(n) AS (SELECT 1 UNION ALL SELECT n FROM r) SELECT n AS start FROM r"
-    for number, (sql, words) in enumerate([
-        ("CREATE TABLE people (name)", "not an Nsight"),
-        (f"CREATE VIEW NVTX_EVENTS AS {endless}", "not an Nsight"),
-        ("CREATE TABLE StringTable (value)", "nvprof"),
-        ("CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start)", "no column end"),
-    ]):
+    for number, (sql, words) in enumerate(
+        [
+            ("CREATE TABLE people (name)", "not an Nsight"),
+            (f"CREATE VIEW NVTX_EVENTS AS {endless}", "not an Nsight"),
+            ("CREATE TABLE StringTable (value)", "nvprof"),
+            ("CREATE TABLE CUPTI_ACTIVITY_KIND_KERNEL (start)", "no column end"),
+        ]
+    ):
         with contextlib.closing(sqlite3.connect(tmp_path / str(number))) as database:
             database.execute(sql)
         assert words in refusal((tmp_path / str(number)).read_bytes())

@@ -37,9 +37,15 @@ def test_memory_events_become_a_pool(memory, traces, tmp_path):
     trace.memory(5000, 777, 0x20, 777, 0, kind=0)
     found = memory(trace.save(tmp_path / "trace"))
     gpu, host = found["pools"]
-    assert (gpu["name"], gpu["peak_bytes"], gpu["peak_reserved_bytes"]) == ("PyTorch", 14 << 20, 20 << 20)
+    assert (gpu["name"], gpu["peak_bytes"], gpu["peak_reserved_bytes"]) == (
+        "PyTorch",
+        14 << 20,
+        20 << 20,
+    )
     assert (gpu["peak_range"], gpu["live_at_exit_bytes"]) == ("step 0/aten::mm", 10 << 20)
-    assert [(row["function"], row["size_bytes"]) for row in gpu["peak_by_line"]] == [("aten::mm", 4 << 20)]
+    assert [(row["function"], row["size_bytes"]) for row in gpu["peak_by_line"]] == [
+        ("aten::mm", 4 << 20)
+    ]
     assert (host["memory"], host["peak_bytes"], host["peak_reserved_bytes"]) == ("host", 777, None)
     assert [use["peak_bytes"] for use in found["memory"].values()] == [20 << 20, None, None, None]
 
@@ -82,7 +88,12 @@ def shuffled(trace):
 
 
 def of_2021(trace):
-    names = {"cpu_op": "Operator", "cuda_runtime": "Runtime", "kernel": "Kernel", "gpu_memcpy": "Memcpy"}
+    names = {
+        "cpu_op": "Operator",
+        "cuda_runtime": "Runtime",
+        "kernel": "Kernel",
+        "gpu_memcpy": "Memcpy",
+    }
     for event in trace.events:
         event["cat"] = names.get(event["cat"], event["cat"])
         event["tid"] = f"stream {event['tid']}" if event["pid"] == 0 else str(event["tid"])
@@ -104,7 +115,9 @@ SPELLINGS = {
     "two gzip members": in_two_members,
     "shuffled": shuffled,
     "of 2021": of_2021,
-    "not quite JSON": lambda trace: trace.text().replace('"args": {', '"args": {"a": inf, "b": , "c": "x"y\\z\t",').encode(),
+    "not quite JSON": lambda trace: (
+        trace.text().replace('"args": {', '"args": {"a": inf, "b": , "c": "x"y\\z\t",').encode()
+    ),
 }
 
 
@@ -112,7 +125,9 @@ SPELLINGS = {
 def test_each_spelling_reads_alike_from_a_pipe(nostall, report, traces, tmp_path, spelling):
     # Long enough for events to lie across the ends of several buffers.
     want = report(traces.item_loop(400).save(tmp_path / "trace"))
-    done = nostall("report", "--json", "-", input=SPELLINGS[spelling](traces.item_loop(400)), encoding=None)
+    done = nostall(
+        "report", "--json", "-", input=SPELLINGS[spelling](traces.item_loop(400)), encoding=None
+    )
     assert done.returncode == 0, done.stderr
     assert json.loads(done.stdout) == want
 
@@ -122,7 +137,10 @@ def test_names_stay_text(report, nostall, traces, tmp_path):
     trace.launch(name.replace("[", ""), 1, 10, 5)
     trace.add("user_annotation", name[:20], 0, 30)
     found = report(trace.save(tmp_path / "trace"))
-    assert (found["kernels"][0]["name"], found["ranges"][0]["range"]) == (name.replace("[", ""), name[:20])
+    assert (found["kernels"][0]["name"], found["ranges"][0]["range"]) == (
+        name.replace("[", ""),
+        name[:20],
+    )
     assert "\x1b" not in nostall("report", tmp_path / "trace").stdout
 
 

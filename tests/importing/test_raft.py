@@ -58,10 +58,18 @@ SAVINGS = {
     "all quoted": lambda rows: saved(rows, quoting=csv.QUOTE_ALL).encode(),
     "thousands": lambda rows: saved(rows, "{:,}".format).encode(),
     "decimals": lambda rows: saved(rows, "{:.1f}".format).encode(),
-    "German": lambda rows: saved(rows, lambda n: f"{n:,}".replace(",", ".") + ",00", delimiter=";").encode(),
-    "French": lambda rows: saved(rows, lambda n: f"{n:,}".replace(",", "\u202f"), delimiter=";").encode(),
-    "titles": lambda rows: saved([["[run 3] memory"], [], rows[0], ["", ""], *rows[1:], ["End"]]).encode(),
-    "capitals": lambda rows: saved([[f" {name.replace('_', ' ').title()}" for name in rows[0]], *rows[1:]]).encode(),
+    "German": lambda rows: saved(
+        rows, lambda n: f"{n:,}".replace(",", ".") + ",00", delimiter=";"
+    ).encode(),
+    "French": lambda rows: saved(
+        rows, lambda n: f"{n:,}".replace(",", "\u202f"), delimiter=";"
+    ).encode(),
+    "titles": lambda rows: saved(
+        [["[run 3] memory"], [], rows[0], ["", ""], *rows[1:], ["End"]]
+    ).encode(),
+    "capitals": lambda rows: saved(
+        [[f" {name.replace('_', ' ').title()}" for name in rows[0]], *rows[1:]]
+    ).encode(),
     "columns reversed": lambda rows: saved([row[::-1] for row in rows]).encode(),
     "rows reversed": lambda rows: saved([rows[0], *rows[:0:-1]]).encode(),
     "more columns": lambda rows: saved([["n", *row, "note", ""] for row in rows]).encode(),
@@ -77,15 +85,22 @@ def test_a_saved_log_reads_like_a_clean_one(memory, traces, tmp_path, layout, sa
 
 
 @pytest.mark.parametrize("layout", ["merged", "totals"])
-@pytest.mark.parametrize("name", ['a","b', 'say "hi"', '5" disk', "two\nlines", "a;b\tc", " padded "])
+@pytest.mark.parametrize(
+    "name", ['a","b', 'say "hi"', '5" disk', "two\nlines", "a;b\tc", " padded "]
+)
 def test_a_name_that_raft_did_not_escape(memory, traces, tmp_path, layout, name):
     log = [(5, 1, name, {"device": (7, 7, 7)}), (9, 1, "next", {"device": (1, 1, 7)})]
-    assert memory(traces.raft(tmp_path / "log", layout, log))["memory"]["device"]["peak_range"] == name
+    assert (
+        memory(traces.raft(tmp_path / "log", layout, log))["memory"]["device"]["peak_range"] == name
+    )
 
 
 def test_a_long_log(memory, traces, tmp_path):
     log = [(10 * n, 1, f"batch {n}", {"device": (n, n, n)}) for n in range(1, 20_001)]
-    assert memory(traces.raft(tmp_path / "log", log=log))["memory"]["device"]["peak_range"] == "batch 20000"
+    assert (
+        memory(traces.raft(tmp_path / "log", log=log))["memory"]["device"]["peak_range"]
+        == "batch 20000"
+    )
 
 
 @pytest.mark.parametrize(

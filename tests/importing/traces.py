@@ -40,7 +40,9 @@ class Torch:
     def memory(self, at, size, address, used, reserved, name="[memory]", kind=1):
         args = {"Bytes": size, "Addr": address, "Device Type": kind, "Device Id": kind - 1}
         args |= {"Total Allocated": used, "Total Reserved": reserved}
-        self.events.append({"ph": "i", "name": name, "pid": self.pid, "tid": 1, "ts": at, "args": args})
+        self.events.append(
+            {"ph": "i", "name": name, "pid": self.pid, "tid": 1, "ts": at, "args": args}
+        )
 
     def text(self, bare=False, **options):
         whole = self.events if bare else self.members | {"traceEvents": self.events}
@@ -78,8 +80,8 @@ def item_loop(steps=20, python=False, memory=False):
 def rank(number, steps=20, extra_us=0, slowest_us=None, skew_us=0, first=0, jitter_us=0, **members):
     """A rank whose steps are 2 to 3 ms of compute and an all-reduce, after which it syncs.
 
-    It computes for `extra_us` longer, and the slowest rank for `slowest_us`. The all-reduce ends 500
-    us after that one arrives. Steps before `first` are not in the trace.
+    It computes for `extra_us` longer, and the slowest rank for `slowest_us`. The all-reduce ends
+    500 us after that one arrives. Steps before `first` are not in the trace.
     """
     trace = Torch(**({"distributedInfo": {"rank": number}} | members))
     common, own = random.Random(1), random.Random(number)
@@ -124,22 +126,42 @@ class Nsight:
         self.correlations[pid] = self.correlations.get(pid, 0) + 1
         row = {"globalTid": self.owner(pid, pid), "correlationId": self.correlations[pid]}
         row |= {"nameId": self.string(name), "returnValue": result, "callchainId": chain}
-        self.add("CUPTI_ACTIVITY_KIND_RUNTIME", end=(start + length) * 1000, start=start * 1000, **row)
+        self.add(
+            "CUPTI_ACTIVITY_KIND_RUNTIME", end=(start + length) * 1000, start=start * 1000, **row
+        )
 
     def launch(self, name, at, start, length, pid=100, **place):
         self.call("cudaLaunchKernel_v7000", at, 5, pid)
         row = {"shortName": self.string(name), "demangledName": self.string(f"void {name}()")}
         row |= {f"{part}{axis}": 1 for part in ("grid", "block") for axis in "XYZ"}
         row |= {"gridX": 132, "blockX": 1024} | self.place(pid, **place)
-        self.add("CUPTI_ACTIVITY_KIND_KERNEL", start=start * 1000, end=(start + length) * 1000, **row)
+        self.add(
+            "CUPTI_ACTIVITY_KIND_KERNEL", start=start * 1000, end=(start + length) * 1000, **row
+        )
 
     def range(self, name, start, length, pid=100, registered=False, kind=59, domain=0):
-        text = {"text": None, "textId": self.string(name)} if registered else {"text": name, "textId": None}
+        text = (
+            {"text": None, "textId": self.string(name)}
+            if registered
+            else {"text": name, "textId": None}
+        )
         times = {"start": start * 1000, "end": None if length is None else (start + length) * 1000}
-        self.add("NVTX_EVENTS", globalTid=self.owner(pid, pid), eventType=kind, domainId=domain, **times, **text)
+        self.add(
+            "NVTX_EVENTS",
+            globalTid=self.owner(pid, pid),
+            eventType=kind,
+            domainId=domain,
+            **times,
+            **text,
+        )
 
     def memory(self, at, size, address, kind=2, freed=False):
-        row = {"address": address, "bytes": size, "memKind": kind, "memoryOperationType": int(freed)}
+        row = {
+            "address": address,
+            "bytes": size,
+            "memKind": kind,
+            "memoryOperationType": int(freed),
+        }
         self.add("CUDA_GPU_MEMORY_USAGE_EVENTS", start=at * 1000, **row, **self.place(100))
 
     def save(self, path):
@@ -147,8 +169,12 @@ class Nsight:
         path.unlink(missing_ok=True)
         with contextlib.closing(sqlite3.connect(path)) as database, database:
             database.execute("PRAGMA page_size = 512")
-            for table, rows in (self.tables | {"StringIds": strings or [{"id": 0, "value": ""}]}).items():
-                database.execute(f"CREATE TABLE {table} ({', '.join(f'[{name}]' for name in rows[0])})")
+            for table, rows in (
+                self.tables | {"StringIds": strings or [{"id": 0, "value": ""}]}
+            ).items():
+                database.execute(
+                    f"CREATE TABLE {table} ({', '.join(f'[{name}]' for name in rows[0])})"
+                )
                 marks = ", ".join(f":{name}" for name in rows[0])
                 database.executemany(f"INSERT INTO {table} VALUES ({marks})", rows)
         return path
@@ -169,9 +195,18 @@ def nsight_loop(steps=20, detail=False):
             export.memory(at + 1150, 64 * MIB, 0x7000, freed=True)
     if not detail:
         return export
-    frames = [("cudaFree", "/usr/local/cuda/lib64/libcudart.so"), ("Grid::~Grid()", "/home/a/solver")]
+    frames = [
+        ("cudaFree", "/usr/local/cuda/lib64/libcudart.so"),
+        ("Grid::~Grid()", "/home/a/solver"),
+    ]
     for depth, (symbol, module) in enumerate([*frames, ("main", "/home/a/solver")]):
-        export.add("CUDA_CALLCHAINS", id=1, symbol=export.string(symbol), module=export.string(module), stackDepth=depth)
+        export.add(
+            "CUDA_CALLCHAINS",
+            id=1,
+            symbol=export.string(symbol),
+            module=export.string(module),
+            stackDepth=depth,
+        )
     for number, name in enumerate(["Another GPU", "NVIDIA H100"]):
         sizes = {"smCount": 132, "maxWarpsPerSm": 64, "maxBlocksPerSm": 32}
         export.add("TARGET_INFO_GPU", id=number, name=name, uuid=f"uuid-{number}", **sizes)
@@ -213,6 +248,9 @@ def raft_rows(layout="merged", log=LOG):
 def raft(path, layout="merged", log=LOG):
     """As RAFT writes it: the range in quotes, with nothing escaped."""
     header, *rows = raft_rows(layout, log)
-    lines = [",".join(f'"{cell}"' if isinstance(cell, str) else str(cell) for cell in row) for row in rows]
+    lines = [
+        ",".join(f'"{cell}"' if isinstance(cell, str) else str(cell) for cell in row)
+        for row in rows
+    ]
     path.write_text("\n".join([",".join(header), *lines, ""]), encoding="utf-8")
     return path

@@ -25,7 +25,9 @@ static uint64_t digest(const profile *p, int64_t offset_ns) {
             text_hash(p, p->frames.at[p->stacks.at[call->stack].frame].file),
             p->processes.at[p->devices.at[p->streams.at[work->stream].device].process].pid,
         };
-        sum += hash_bytes(parts, sizeof parts);
+        uint64_t hash = 0;
+        for (size_t i = 0; i < COUNT_OF(parts); i++) hash = hash_mix(hash, parts[i]);
+        sum += hash;
     }
     return sum;
 }

@@ -60,15 +60,8 @@ static status add_work(nsight_row r, work_row work) {
 }
 
 static status add_kernel(nsight_row r) {
-    enum {
-        NAME = AFTER_WORK,
-        SHORT_NAME,
-        REGISTERS,
-        STATIC_SHARED,
-        DYNAMIC_SHARED,
-        GRID,
-        BLOCK = GRID + 3
-    };
+    enum { NAME = AFTER_WORK, SHORT_NAME, REGISTERS, STATIC_SHARED, DYNAMIC_SHARED, GRID };
+    enum { BLOCK = GRID + 3 };
     kernel_row kernel = {
         .registers = nsight_id(r, REGISTERS),
         .shared_bytes = nsight_id(r, STATIC_SHARED) + nsight_id(r, DYNAMIC_SHARED)};

@@ -79,7 +79,8 @@ static const char *scan_nested(json_scanner *s, const char *at) {
             if (depth == JSON_MAX_DEPTH) return fault_at(s, at, JSON_TOO_DEEP);
             closers[depth++] = *at++ == '[' ? ']' : '}';
         } else {
-            if (!depth || *at != closers[--depth]) return fault_at(s, at, JSON_MALFORMED);
+            if (!depth || *at != closers[depth - 1]) return fault_at(s, at, JSON_MALFORMED);
+            depth--;
             at++;
         }
     } while (at && depth);

@@ -27,7 +27,8 @@ static cell trimmed(const char *at, const char *end) {
 // The end of the cell whose opening quote is `at`, or NULL if it breaks the rules.
 static const char *read_quoted(const char *at, const char *end, char separator, cell *c) {
     *c = (cell){.at = ++at};
-    for (; (at = memchr(at, '"', (size_t)(end - at))) && at + 1 < end && at[1] == '"'; at += 2)
+    at = memchr(at, '"', (size_t)(end - at));
+    for (; at && at + 1 < end && at[1] == '"'; at = memchr(at + 2, '"', (size_t)(end - at - 2)))
         c->has_doubled_quotes = true;
     if (!at) return NULL;
     c->size = (size_t)(at++ - c->at);

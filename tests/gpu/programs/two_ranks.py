@@ -1,7 +1,7 @@
 """One rank of a torchrun job, in which rank 1 computes for longer than rank 0.
 
-NCCL refuses two ranks on one GPU. With fewer GPUs than ranks the sum goes through Gloo instead, which
-runs no collective on the GPU.
+NCCL refuses two ranks on one GPU. With fewer GPUs than ranks the sum goes through Gloo instead,
+which runs no collective on the GPU.
 """
 
 import os
