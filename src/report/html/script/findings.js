@@ -28,7 +28,7 @@ function showFinding(number, which = 0) {
     flyTo(...occurrence.view);
     // Side by side, the card comes into view. One above the other, the timeline does.
     const isStacked = byId('answer').offsetTop !== document.querySelector('main').offsetTop;
-    const card = document.querySelectorAll('.finding')[number].firstChild;
+    const card = document.querySelectorAll('.finding')[number];
     (isStacked ? byId('timeline') : card).scrollIntoView({block: 'nearest'});
 }
 
@@ -52,7 +52,7 @@ function writeBanner() {
     showLanes.hidden = !sheet.hidesLanes;
 }
 
-function siteBlock(site, words, isFirst, caller) {
+function siteBlock(site, words, isFirst, caller, range) {
     if (!words.place && !words.through) return null;
     return el(
         '.site', {title: site.file ?? site.module},
@@ -60,6 +60,8 @@ function siteBlock(site, words, isFirst, caller) {
            site.size_bytes && el('b', sizeText(site.size_bytes))),
         site.text && el('code.source', site.text),
         isFirst && words.place && words.through && el('small', `through ${words.through}`),
+        isFirst && !site.line && range && !range.startsWith(words.place) &&
+            el('small', `inside ${range}`),
         isFirst && caller && el('small', `called from ${caller}`),
         isFirst && words.place && !site.line && report.source === 'nostall' &&
             el('small', 'Build with -g to get the line.'));
@@ -69,7 +71,8 @@ function findingCard(finding, number) {
     const words = outline.findings[number];
     const caller = words.sites[finding.sites.findIndex((site) => site.is_caller)]?.place;
     const sites = present(finding.sites.map(
-        (site, i) => !site.is_caller && siteBlock(site, words.sites[i], !i, caller)));
+        (site, i) =>
+            !site.is_caller && siteBlock(site, words.sites[i], !i, caller, finding.range)));
     const percent = words.saving?.match(/\((\d+(?:\.\d+)?)%/)?.[1];
     const onclick = (event) => {
         const isSelecting = !getSelection().isCollapsed && !event.target.closest('button');

@@ -148,9 +148,8 @@ function pick(event) {
 function stepAlong(step) {
     if (view.moment) {
         const {chart, time} = view.moment;
-        const next =
-            chart.used
-                .time[step > 0 ? firstAbove(chart.used.time, time) : firstAbove(chart.used.time, time - 1) - 1];
+        const times = chart.used.time;
+        const next = times[step > 0 ? firstAbove(times, time) : firstAbove(times, time - 1) - 1];
         if (next === undefined) return;
         selectMoment(chart, next);
         if (next < view.start || next > view.end) flyTo(next - spanNs() / 2, next + spanNs() / 2);

@@ -153,6 +153,7 @@ function layOut(room) {
         }
         row.height = top - row.top;
     }
+    if (rows.at(-1)?.lane) top += 20; // for a tag under the last lane
     Object.assign(sheet, {rows, tops: rows.map((row) => row.top), height: top});
 }
 
