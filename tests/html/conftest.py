@@ -127,8 +127,9 @@ class Shown:
         return self.pixels(x, y, 1)[0]
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="module")
 def browser():
+    """Not for the session: Playwright's event loop would still be running in other tests."""
     api = pytest.importorskip("playwright.sync_api", reason="run `scripts/setup browser`")
     with api.sync_playwright() as playwright:
         path = shutil.which("chromium") or playwright.chromium.executable_path
