@@ -129,10 +129,17 @@ static uint32_t range_of(const profile *p, const memory_change *change) {
                          : p->calls.at[p->blocks.at[change->block].call].range;
 }
 
+// What pools hold at the end is never taken off.
+static void close_gauges(gauge *gauges, size_t count, const interval_set *window) {
+    for (gauge *g = gauges; count > 0; g++, count--) {
+        close_level(g, window, INT64_MAX);
+        g->use.live_at_exit_bytes += g->level_bytes;
+    }
+}
+
 static status find_peaks(memory_timeline *memory, const profile *p, const interval_set *window) {
     // One gauge for each kind, then one for each GPU.
-    size_t count = MEMORY_KIND_COUNT + p->devices.count;
-    gauge *gauges = calloc(count, sizeof *gauges);
+    gauge *gauges = calloc(MEMORY_KIND_COUNT + p->devices.count, sizeof *gauges);
     if (!gauges) return FAIL_NO_MEMORY();
     gauge *gpus = gauges + MEMORY_KIND_COUNT;
     for (size_t i = 0; i < memory->changes.count; i++) {
@@ -146,13 +153,11 @@ static status find_peaks(memory_timeline *memory, const profile *p, const interv
         if (change->change_bytes > 0) g->rise_range = range_of(p, change);
         if (change->is_exit) g->use.live_at_exit_bytes -= change->change_bytes;
     }
-    // What pools hold at the end is never taken off.
-    for (size_t i = 0; i < count && profile_run(p)->lacks & LACKS_ALLOCATIONS; i++) {
-        close_level(&gauges[i], window, INT64_MAX);
-        gauges[i].use.live_at_exit_bytes += gauges[i].level_bytes;
+    if (profile_run(p)->lacks & LACKS_ALLOCATIONS) {
+        close_gauges(gauges, MEMORY_KIND_COUNT, window);
+        close_gauges(gpus, p->devices.count, window);
     }
-    memory->fullest_gpu = 0;
-    for (uint32_t gpu = 0; MEMORY_KIND_COUNT + gpu < count; gpu++)
+    for (uint32_t gpu = 0; gpu < p->devices.count; gpu++)
         if (gpus[gpu].use.peak_bytes > gpus[memory->fullest_gpu].use.peak_bytes)
             memory->fullest_gpu = gpu;
     gauges[MEMORY_DEVICE] = gpus[memory->fullest_gpu];

@@ -122,8 +122,13 @@ static status add_member(matcher *m, const work_row *work, const interval_set *w
                     .cost = map_get(&m->costs, key) - 1,
                     .series = map_get(&m->series, series) - 1};
     collective_cost *cost = &ranks->collectives.at[added.cost];
-    TRY(coverage_add(&m->covered, added.cost, added.device,
-                     (interval){work->start_ns, work->end_ns}, &cost->comm_ns, &cost->hidden_ns));
+    interval span = {work->start_ns, work->end_ns};
+    int64_t own_ns = 0, hidden_ns = 0;
+    TRY(coverage_add(&m->covered, 2 * added.cost, added.device, span, &cost->comm_ns,
+                     &cost->hidden_ns));
+    TRY(coverage_add(&m->covered, 2 * work->stream + 1, added.device, span, &own_ns, &hidden_ns));
+    if (own_ns > hidden_ns)
+        TRY(vec_push(&ranks->exposures, (exposure){own_ns - hidden_ns, work->call}));
     if (!intervals_contain(window, work->start_ns)) return STATUS_OK;
     cost->count++;
     cost->size_bytes += work->size_bytes;
@@ -230,6 +235,7 @@ status ranks_measure(rank_table *ranks, const profile *p, const device_use_list 
 }
 
 void ranks_free(rank_table *ranks) {
+    vec_free(&ranks->exposures);
     vec_free(&ranks->of_device);
     vec_free(&ranks->collectives);
 }

@@ -21,7 +21,14 @@ typedef struct {
     int64_t size_bytes; // of its collectives whose size is known
 } rank_use;
 
+// The part of one kernel that no compute hides.
 typedef struct {
+    int64_t exposed_ns;
+    uint32_t call; // its launch, or 0
+} exposure;
+
+typedef struct {
+    VEC(exposure) exposures;
     VEC(rank_use) of_device;
     VEC(collective_cost) collectives; // the most exposed first
     size_t members;                   // devices that communicate

@@ -27,7 +27,8 @@ size_t profile_event_count(const profile *p) {
 }
 
 bool profile_is_collective(const profile *p, uint32_t kernel) {
-    return starts_with(profile_text(p, p->kernels.at[kernel].short_name), "nccl");
+    const char *name = profile_text(p, p->kernels.at[kernel].short_name);
+    return *name == 'n' && starts_with(name, "nccl"); // this is asked of all work, several times
 }
 
 status profile_find_gpus(const profile *p, uint32_t *gpu_of_device) {

@@ -1,6 +1,5 @@
 // exposed_comm: collectives that no compute hides. The fix takes the exposed part out of each, and
 // lets a straggler compute as fast as the typical rank, so the saving is an upper bound.
-#include "analysis/coverage.h"
 #include "analysis/findings/search.h"
 #include "analysis/median.h"
 #include "base/numbers.h"
@@ -29,22 +28,16 @@ static comm_totals sum_up(const analysis *a) {
     return totals;
 }
 
-static status hide_collectives(search *s, coverage *covered, comm_totals *totals) {
-    const profile *p = s->p;
-    TRY(coverage_init(covered, &s->a->devices, &s->a->window));
-    EACH_ROW(work, &p->work) {
-        if (!profile_is_collective(p, work->kernel)) continue;
-        int64_t comm_ns = 0, hidden_ns = 0;
-        TRY(coverage_add(covered, work->stream, p->streams.at[work->stream].device,
-                         (interval){work->start_ns, work->end_ns}, &comm_ns, &hidden_ns));
-        int64_t exposed_ns = comm_ns - hidden_ns;
-        if (exposed_ns <= 0) continue;
-        search_blame(s, work->call, exposed_ns);
-        model_call *call = &s->m->calls.at[work->call];
-        if (work->call) call->run_ns = max64(call->run_ns - exposed_ns, 0);
-        if (!work->call) totals->unlaunched_ns += exposed_ns;
+static void hide_collectives(search *s, comm_totals *totals) {
+    for (size_t i = 0; i < s->a->ranks.exposures.count; i++) {
+        exposure part = s->a->ranks.exposures.at[i];
+        search_blame(s, part.call, part.exposed_ns);
+        model_call *call = &s->m->calls.at[part.call];
+        if (part.call)
+            call->run_ns = max64(call->run_ns - part.exposed_ns, 0);
+        else
+            totals->unlaunched_ns += part.exposed_ns;
     }
-    return STATUS_OK;
 }
 
 static void hurry_straggler(search *s, const comm_totals *totals) {
@@ -60,7 +53,7 @@ static void hurry_straggler(search *s, const comm_totals *totals) {
 }
 
 static void describe_straggler(const search *s, finding *f, const comm_totals *totals,
-                               const char *exposure) {
+                               const char *extent) {
     const analysis *a = s->a;
     const rank_use *use = &a->ranks.of_device.at[a->ranks.straggler];
     rank_name name = rank_text(s->p, a->ranks.straggler);
@@ -68,9 +61,9 @@ static void describe_straggler(const search *s, finding *f, const comm_totals *t
     f->cause = "straggler";
     f->assumption = "it can keep pace, and that compute can hide the rest";
     SET_TEXT(f->title, "The other ranks wait for %.100s", name.text);
-    SET_TEXT(f->detail, "%s The others each waited %s for %s, which came last to %s of %s.",
-             exposure, duration_text(use->late_ns).text, name.text,
-             count_text(use->last_count).text, count_text(use->shared).text);
+    SET_TEXT(f->detail, "%s The others each waited %s for %s, which came last to %s of %s.", extent,
+             duration_text(use->late_ns).text, name.text, count_text(use->last_count).text,
+             count_text(use->shared).text);
     if (2 * extra_ns > use->late_ns)
         SET_TEXT(f->advice,
                  "Its kernels take %s longer than the typical rank's. Share the work out evenly, "
@@ -96,29 +89,28 @@ static void describe(const search *s, finding *f, const comm_totals *totals) {
     };
     const rank_table *ranks = &s->a->ranks;
     int64_t members = (int64_t)ranks->members;
-    char exposure[256];
-    SET_TEXT(exposure,
-             "Collectives (mostly %.40s) took %s%s, and no compute ran during %s of that.",
+    char extent[256];
+    SET_TEXT(extent, "Collectives (mostly %.40s) took %s%s, and no compute ran during %s of that.",
              ranks->collectives.count ? ranks->collectives.at[0].name : "NCCL's",
              duration_text(totals->comm_ns / members).text, members > 1 ? " a GPU" : "",
              percent_text((double)totals->exposed_ns / (double)totals->comm_ns).text);
     int64_t late_ns = ranks->of_device.at[ranks->straggler].late_ns;
     if (ranks->straggler && (4 * late_ns > totals->exposed_ns / members || f->saving_ns <= 0)) {
-        describe_straggler(s, f, totals, exposure);
+        describe_straggler(s, f, totals, extent);
         return;
     }
     f->cause = "not_overlapped";
     f->assumption = "compute can hide all of it";
     SET_TEXT(f->title, "Communication is not hidden behind compute");
     if (ranks->straggler)
-        SET_TEXT(f->detail, "%s Of the ranks, %s was waited for most: %s.", exposure,
+        SET_TEXT(f->detail, "%s Of the ranks, %s was waited for most: %s.", extent,
                  rank_text(s->p, ranks->straggler).text, duration_text(late_ns).text);
     else if (2 * totals->wait_ns > totals->comm_ns)
         SET_TEXT(f->detail,
-                 "%s Waiting for the last rank took %s, but no one rank is usually last.", exposure,
+                 "%s Waiting for the last rank took %s, but no one rank is usually last.", extent,
                  percent_text((double)totals->wait_ns / (double)totals->comm_ns).text);
     else
-        SET_TEXT(f->detail, "%s", exposure);
+        SET_TEXT(f->detail, "%s", extent);
     search_advise(s, f, advice);
 }
 
@@ -126,10 +118,10 @@ status find_exposed_comm(search *s) {
     const analysis *a = s->a;
     if (!a->ranks.members) return STATUS_OK;
     comm_totals totals = sum_up(a);
-    coverage covered;
-    status result = hide_collectives(s, &covered, &totals);
-    coverage_free(&covered);
-    TRY(result);
+    // No more can be saved than is exposed, which often spares a replay.
+    int64_t least_ns = min64(a->steps.unrecorded_ns, a->unrecorded_ns) / 100 * WORTHWHILE_PERCENT;
+    if (!a->ranks.straggler && totals.exposed_ns < least_ns) return STATUS_OK;
+    hide_collectives(s, &totals);
     hurry_straggler(s, &totals);
     finding *f;
     TRY(search_judge_time(s, &f));
