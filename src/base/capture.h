@@ -31,7 +31,7 @@
 #define CAPTURE_LEAST_MAX_BYTES (16 * MIB)
 
 enum {
-    CAPTURE_VERSION = 2,
+    CAPTURE_VERSION = 3,
     CAPTURE_HEADER_BYTES = 4096,
     CAPTURE_CHUNK_BYTES = 65536,
     CAPTURE_TEXT_MAX_BYTES = 16384, // longer names are cut
@@ -80,7 +80,8 @@ typedef struct {
     _Atomic uint32_t flags; // process_flag
     uint32_t driver_version, cupti_version;
     _Atomic uint32_t sealed_segments, folded_segments; // counts from the first; set by nostall
-    char name[64];
+    uint32_t rank;                                     // plus 1, or 0
+    char name[64], host[72];
     char problems[PROBLEM_COUNT][512]; // what could not be recorded and why, or ""
 } capture_header;
 
@@ -106,6 +107,9 @@ typedef enum {
     RECORD_SEGMENT, // a moment_record: begins every segment
     RECORD_RESUMED, // a moment_record: the process is recording everything again
     RECORD_LEVEL,
+    RECORD_ACCOUNT,
+    RECORD_ACCOUNT_EVENT,
+    RECORD_ACCOUNT_LEVEL,
     RECORD_TYPE_COUNT,
 } record_type;
 
@@ -306,3 +310,29 @@ typedef struct {
     int64_t start_ns, end_ns;
     uint32_t python_stack;
 } sample_record;
+
+// A library's pool or a tracked resource, as base/pool_events.h describes it.
+typedef struct {
+    record_tag tag;
+    uint32_t id, name;
+    int32_t device;
+    uint8_t memory, layer;
+} account_record;
+
+typedef struct {
+    record_tag tag;
+    uint32_t thread;
+    int64_t time_ns;
+    uint64_t address;
+    uint64_t size_bytes; // for POOL_GREW and POOL_SHRANK, all that is reserved afterwards
+    uint32_t account, python_stack, native_stack;
+    uint32_t action; // pool_action
+} account_event_record;
+
+// Only in the history, as pool_level_row has it.
+typedef struct {
+    record_tag tag;
+    uint32_t account;
+    int64_t time_ns;
+    uint64_t used_bytes, allocated_bytes, reserved_bytes;
+} account_level_record;

@@ -85,5 +85,6 @@ typedef enum {
     PROBLEM_GPU,    // no CUDA calls or GPU work
     PROBLEM_PYTHON, // no Python stacks
     PROBLEM_DISK,   // records were dropped
+    PROBLEM_POOLS,  // there were too many
     PROBLEM_COUNT,
 } problem_kind;

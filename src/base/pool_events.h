@@ -10,8 +10,9 @@ typedef enum {
     POOL_DEFINED,   // takes `name`, `device`, `memory` and `layer`, and sets `pool`
     POOL_ALLOCATED, // after the allocation
     POOL_REFUSED,
-    POOL_FREEING,  // before the free, so that it precedes the next use of the address
-    POOL_RESERVED, // `size_bytes` is now all of the pool's own backing
+    POOL_FREEING, // before the free, so that it precedes the next use of the address
+    POOL_GREW,    // its own backing, by `size_bytes`
+    POOL_SHRANK,
     POOL_ACTION_COUNT,
 } pool_action;
 

@@ -1,10 +1,12 @@
 // Packs the calls of all processes in order of time, following ranges, events and graph captures.
 #include "base/hash.h"
 #include "base/sort.h"
+#include "pack/pools.h"
 #include "pack/ranges.h"
 
 typedef struct {
     range_packer ranges;
+    pool_packer pools;
     map events; // by process and handle, to the call that last recorded it
     // A capture goes by the call that began it. Streams join one by waiting for its events.
     map captures_by_stream, captures_by_event_call, open_captures;
@@ -18,6 +20,8 @@ static status collect(packer *k) {
                 entry.time_ns = ((const call_record *)at.record)->start_ns;
             else if (at.type == RECORD_RANGE)
                 entry.time_ns = ((const range_record *)at.record)->time_ns;
+            else if (at.type == RECORD_ACCOUNT_EVENT)
+                entry.time_ns = ((const account_event_record *)at.record)->time_ns;
             else if (at.type == RECORD_CONTEXT_END)
                 entry.time_ns = ((const context_end_record *)at.record)->time_ns;
             else
@@ -130,6 +134,13 @@ static bool is_wanted(const call_packer *calls, const packer *k, const call_reco
     return !call->end_ns ? !k->folding : call->end_ns >= k->detail_ns;
 }
 
+static status add_pool_event(call_packer *calls, packer *k, timed_record entry) {
+    capture *c = &k->captures.at[entry.capture];
+    const account_event_record *record = entry.record;
+    uint32_t range = ranges_innermost(&calls->ranges, map_get(&c->threads, record->thread));
+    return pools_add(&calls->pools, k, c, record, range);
+}
+
 status pack_calls_and_ranges(packer *k) {
     call_packer calls = {0};
     status result = collect(k);
@@ -137,6 +148,8 @@ status pack_calls_and_ranges(packer *k) {
         timed_record entry = k->host.at[i];
         if (record_type_of(entry.record) == RECORD_RANGE)
             result = ranges_add(&calls.ranges, k, &k->captures.at[entry.capture], entry.record);
+        else if (record_type_of(entry.record) == RECORD_ACCOUNT_EVENT)
+            result = add_pool_event(&calls, k, entry);
         else if (is_superseded(k, &k->host.at[i]))
             result = map_put(&k->superseded, (uintptr_t)entry.record, 1);
         else if (is_wanted(&calls, k, entry.record))
@@ -145,6 +158,7 @@ status pack_calls_and_ranges(packer *k) {
     ranges_finish(k->p);
     vec_free(&k->host);
     ranges_free(&calls.ranges);
+    pools_free(&calls.pools);
     map_free(&calls.events);
     map_free(&calls.captures_by_stream);
     map_free(&calls.captures_by_event_call);

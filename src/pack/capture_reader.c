@@ -34,6 +34,9 @@ static const size_t least_bytes[RECORD_TYPE_COUNT] = {
     [RECORD_SEGMENT] = sizeof(moment_record),
     [RECORD_RESUMED] = sizeof(moment_record),
     [RECORD_LEVEL] = sizeof(level_record),
+    [RECORD_ACCOUNT] = sizeof(account_record),
+    [RECORD_ACCOUNT_EVENT] = sizeof(account_event_record),
+    [RECORD_ACCOUNT_LEVEL] = sizeof(account_level_record),
 };
 
 typedef VEC(int64_t) size_list;

@@ -100,6 +100,7 @@ static int64_t last_seen_ns(record_type type, const void *record) {
     case RECORD_TRANSFER: return ((const work_record *)record)->end_ns;
     case RECORD_RANGE: return ((const range_record *)record)->time_ns;
     case RECORD_CONTEXT_END: return ((const context_end_record *)record)->time_ns;
+    case RECORD_ACCOUNT_EVENT: return ((const account_event_record *)record)->time_ns;
     case RECORD_RESIDENT: return ((const resident_record *)record)->time_ns;
     default: return 0;
     }
@@ -112,19 +113,22 @@ static status define_process(packer *k, capture *c, int64_t end_ns, size_t damag
                        .pid = header->pid,
                        .flags = header->flags,
                        .driver_version = header->driver_version,
-                       .cupti_version = header->cupti_version};
+                       .cupti_version = header->cupti_version,
+                       .rank = header->rank};
     // It outlives its last record, which may be an allocation.
     end_ns = min64(max64(end_ns, header->alive_ns) + 1, k->until_ns);
     row.end_ns = max64(row.start_ns, pack_time(k, end_ns));
     if (k->run_ended) row.flags &= ~(uint32_t)PROCESS_PAUSED;
     TRY(intern_bytes(&k->p->strings, header->name, strnlen(header->name, sizeof header->name),
                      &row.name));
+    TRY(intern_bytes(&k->p->strings, header->host, strnlen(header->host, sizeof header->host),
+                     &row.host));
     TRY(vec_push(&k->p->processes, row));
     c->process = LAST_ROW(&k->p->processes);
     for (problem_kind kind = 0; kind < PROBLEM_COUNT; kind++) {
         char text[sizeof header->problems[kind]];
         snprintf(text, sizeof text, "%.*s", (int)sizeof text - 1, header->problems[kind]);
-        if (*text) TRY(pack_note(k, c->process, text, kind != PROBLEM_PYTHON));
+        if (*text) TRY(pack_note(k, c->process, text, kind == PROBLEM_GPU || kind == PROBLEM_DISK));
     }
     if (row.flags & PROCESS_STARTED_LATE)
         TRY(pack_note(k, c->process,
@@ -140,6 +144,7 @@ status pack_definitions(packer *k, capture *c) {
     capture_cursor at = {0};
     while (capture_next(&c->file, &at)) {
         end_ns = max64(end_ns, last_seen_ns(at.type, at.record));
+        c->has_pools |= at.type == RECORD_ACCOUNT;
         size_t offset = (size_t)((const char *)at.record - (const char *)c->file.header);
         if (at.type == RECORD_STRING && offset / 8 <= UINT32_MAX)
             TRY(map_put(&c->string_records, ((const string_record *)at.record)->id,

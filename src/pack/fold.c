@@ -70,6 +70,7 @@ static status pack_sealed(fold *f) {
         await_writers(&c.file);
         TRY(pack_definitions(&f->k, &vec_last(&f->k.captures)));
     }
+    TRY(pack_pools(&f->k));
     TRY(pack_calls_and_ranges(&f->k));
     TRY(pack_blocks(&f->k));
     return pack_measurements(&f->k);
@@ -81,7 +82,8 @@ static bool survives(const fold *f, record_type type, const void *record) {
     const work_record *work = record;
     switch (type) {
     case RECORD_SEGMENT:
-    case RECORD_LEVEL: return false; // levels are written from the table
+    case RECORD_LEVEL:
+    case RECORD_ACCOUNT_LEVEL: return false; // levels are written from the tables
     case RECORD_CALL:
     case RECORD_MEMORY_CALL:
         if (!call->end_ns) return !map_get(&f->k.superseded, (uintptr_t)record);
@@ -92,6 +94,7 @@ static bool survives(const fold *f, record_type type, const void *record) {
     case RECORD_OVERHEAD: return ((const overhead_record *)record)->end_ns >= until_ns;
     case RECORD_SAMPLE: return ((const sample_record *)record)->end_ns >= until_ns;
     case RECORD_RESUMED: return ((const moment_record *)record)->time_ns >= until_ns;
+    case RECORD_ACCOUNT_EVENT:
     case RECORD_POOL:
     case RECORD_RESIDENT:
     case RECORD_RANGE:
@@ -104,7 +107,8 @@ static bool survives(const fold *f, record_type type, const void *record) {
 
 _Static_assert(offsetof(pool_record, time_ns) == offsetof(moment_record, time_ns) &&
                    offsetof(resident_record, time_ns) == offsetof(moment_record, time_ns) &&
-                   offsetof(range_record, time_ns) == offsetof(moment_record, time_ns),
+                   offsetof(range_record, time_ns) == offsetof(moment_record, time_ns) &&
+                   offsetof(account_event_record, time_ns) == offsetof(moment_record, time_ns),
                "these are read as moments");
 
 // Keeps, of the records under one key, the one with the greatest int64_t at `field`.
@@ -161,6 +165,24 @@ static void write_levels(fold *f, const capture *c) {
     }
 }
 
+static status write_pool_levels(fold *f, const capture *c) {
+    VEC(uint32_t) accounts = {0}; // by pool
+    TRY(vec_resize(&accounts, f->p.pools.count));
+    for (const map_slot *slot = c->pools.slots; slot < c->pools.slots + c->pools.capacity; slot++)
+        if (slot->value) accounts.at[slot->value] = (uint32_t)slot->key;
+    EACH_ROW(level, &f->p.pool_levels) {
+        account_level_record record = {record_tag_of(RECORD_ACCOUNT_LEVEL, sizeof record),
+                                       accounts.at[level->pool],
+                                       level->start_ns + f->k.origin_ns,
+                                       level->used_bytes,
+                                       level->allocated_bytes,
+                                       level->reserved_bytes};
+        if (record.account) history_append(&f->next, &record);
+    }
+    vec_free(&accounts);
+    return STATUS_OK;
+}
+
 static status write_capture(fold *f, const capture *c) {
     TRY(survey(f, c));
     TRY(history_begin_capture(&f->next, f->paths.at[c->path], f->ends.at[c->path]));
@@ -177,7 +199,7 @@ static status write_capture(fold *f, const capture *c) {
         if (f->k.added_frees.at[i].process == c->process)
             history_append(&f->next, &f->k.added_frees.at[i].record);
     write_levels(f, c);
-    return STATUS_OK;
+    return c->has_pools ? write_pool_levels(f, c) : STATUS_OK;
 }
 
 static status fold_once(fold *f, bool *folded) {
@@ -188,9 +210,10 @@ static status fold_once(fold *f, bool *folded) {
     TRY(vec_resize(&f->ends, f->paths.count));
     f->k.until_ns = choose_segments(f, listed_ns);
     if (!f->k.until_ns) return STATUS_OK;
+    f->k.folded_ns = f->old.folded_ns;
     TRY(profile_init(&f->p));
     TRY(pack_sealed(f));
-    TRY(survivors_choose(&f->k, f->old.folded_ns, &f->kept));
+    TRY(survivors_choose(&f->k, &f->kept));
     TRY(history_create(&f->next, f->folder, f->k.until_ns));
     for (size_t i = 0; i < f->k.captures.count; i++) TRY(write_capture(f, &f->k.captures.at[i]));
     TRY(history_commit(&f->next, f->folder));

@@ -11,7 +11,7 @@ typedef struct {
 typedef struct {
     record_list records;
     VEC(pool_state) pools;
-} pool_packer;
+} driver_pools;
 
 static status add_counter(packer *k, const capture *c, int64_t time_ns, uint32_t device,
                           counter_kind kind, uint64_t value_bytes) {
@@ -21,7 +21,7 @@ static status add_counter(packer *k, const capture *c, int64_t time_ns, uint32_t
 }
 
 // A device's counter is the sum over its pools, of which a program has a handful.
-static status add_pool_record(pool_packer *pools, packer *k, capture *c,
+static status add_pool_record(driver_pools *pools, packer *k, capture *c,
                               const pool_record *record) {
     uint32_t device;
     TRY(pack_device(k, c, record->device, &device));
@@ -69,7 +69,7 @@ static status add_level(packer *k, capture *c, const level_record *record) {
     return vec_push(&k->p->levels, row);
 }
 
-static status pack_capture(pool_packer *pools, packer *k, capture *c) {
+static status pack_capture(driver_pools *pools, packer *k, capture *c) {
     pools->records.count = pools->pools.count = 0;
     for (capture_cursor at = {0}; capture_next(&c->file, &at);) {
         const resident_record *resident = at.record;
@@ -93,7 +93,7 @@ static status pack_capture(pool_packer *pools, packer *k, capture *c) {
 }
 
 status pack_measurements(packer *k) {
-    pool_packer pools = {0};
+    driver_pools pools = {0};
     status result = STATUS_OK;
     for (size_t i = 0; i < k->captures.count && result == STATUS_OK; i++)
         result = pack_capture(&pools, k, &k->captures.at[i]);

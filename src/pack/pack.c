@@ -20,7 +20,7 @@ static void close_captures(packer *k) {
     for (capture *c = k->captures.at; c < k->captures.at + k->captures.count; c++) {
         map *maps[] = {
             &c->string_records,     &c->strings, &c->threads, &c->threads_by_pthread, &c->devices,
-            &c->devices_by_context, &c->streams, &c->calls,   &c->streams_by_id};
+            &c->devices_by_context, &c->streams, &c->calls,   &c->streams_by_id,      &c->pools};
         for (size_t i = 0; i < COUNT_OF(maps); i++) map_free(maps[i]);
         stack_packer_free(c->stacks);
         capture_file_close(&c->file);
@@ -67,7 +67,8 @@ static status open_captures(packer *k, source *s) {
 }
 
 static status choose_detail(packer *k, source *s, int64_t detail_bytes) {
-    k->detail_ns = max64(k->origin_ns, s->history.folded_ns);
+    k->folded_ns = s->history.folded_ns;
+    k->detail_ns = max64(k->origin_ns, k->folded_ns);
     if (detail_bytes == INT64_MAX) return STATUS_OK;
     TRY(segments_list(&s->segments, &s->paths, &s->history));
     for (size_t i = s->segments.count; i-- > 0;) {
@@ -124,10 +125,7 @@ static status pack_run(packer *k, const source *s) {
 
 static status run_stages(packer *k, source *s, int64_t detail_bytes) {
     static status (*const stages[])(packer *) = {
-        pack_calls_and_ranges,
-        pack_work,
-        pack_blocks,
-        pack_measurements,
+        pack_pools, pack_calls_and_ranges, pack_work, pack_blocks, pack_measurements,
     };
     TRY(capture_folder_read_run(s->folder, &s->run));
     k->origin_ns = clamp64(s->run.start_ns, 0, INT64_MAX / 2);
@@ -158,6 +156,7 @@ void packer_free(packer *k) {
     map_free(&k->superseded);
     vec_free(&k->touches);
     vec_free(&k->range_records);
+    vec_free(&k->pool_block_records);
     vec_free(&k->added_frees);
 }
 

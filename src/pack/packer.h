@@ -18,6 +18,8 @@ typedef struct {
     map devices, devices_by_context;
     map streams, streams_by_id; // by context and id, and by id alone
     map calls;                  // by correlation id
+    map pools;                  // by account
+    bool has_pools;
     stack_packer *stacks;
 } capture;
 
@@ -43,6 +45,10 @@ typedef struct {
 } range_records;
 
 typedef struct {
+    const account_event_record *begin, *end;
+} pool_block_records;
+
+typedef struct {
     memory_call_record record;
     uint32_t process;
 } added_free;
@@ -50,11 +56,12 @@ typedef struct {
 typedef struct {
     profile *p;
     int64_t origin_ns;
+    int64_t folded_ns; // where the history ends
     int64_t detail_ns; // of what ended before this, only memory and ranges are packed
     int64_t until_ns;  // what began from this on is left out
     bool run_ended;
     VEC(capture) captures;
-    record_list host;   // calls and ranges
+    record_list host;   // calls, ranges and pools' events
     record_list memory; // memory calls and the ends of contexts
     intern_table frames;
     map stacks;
@@ -64,7 +71,8 @@ typedef struct {
     bool folding;
     map superseded; // addresses of calls that were written again
     VEC(block_touch) touches;
-    VEC(range_records) range_records; // by range
+    VEC(range_records) range_records;           // by range
+    VEC(pool_block_records) pool_block_records; // by block
     VEC(added_free) added_frees;
 } packer;
 
@@ -96,7 +104,8 @@ status pack_python_stack(packer *k, capture *c, uint32_t id, uint32_t *stack);
 void stack_packer_free(stack_packer *stacks);
 
 // The stages that take all captures together.
-status pack_calls_and_ranges(packer *k);          // calls.c
+status pack_pools(packer *k);                     // pools.c
+status pack_calls_and_ranges(packer *k);          // calls.c, with pools' events
 status pack_work(packer *k);                      // work.c
 status pack_blocks(packer *k);                    // blocks.c
 status pack_measurements(packer *k);              // measurements.c

@@ -84,12 +84,10 @@ static void close_slot(chooser *c, gauge *g) {
     g->highest = 0;
 }
 
-// Slots only ever double, so that each is made of whole earlier ones.
-static status thin_levels(chooser *c) {
+static status thin_levels(chooser *c, int64_t slot_ns) {
     profile *p = c->k->p;
     const level_row *rows = p->levels.at;
-    int64_t slot_ns = 1;
-    while (c->until_ns / slot_ns > TIMELINE_SLOTS) slot_ns *= 2;
+
     TRY(vec_resize(&c->levels, p->levels.count));
     EACH_ROW(row, &p->levels) {
         gauge *g = gauge_of(c, row->memory, row->device);
@@ -108,10 +106,6 @@ static status thin_levels(chooser *c) {
     return STATUS_OK;
 }
 
-static bool was_live(const block_row *block, int64_t time_ns) {
-    return block->start_ns <= time_ns && (block->end_ns > time_ns || block->start_ns == time_ns);
-}
-
 // Only the latest refusal keeps its place, with all that was held then. A process's newest block
 // tells the teardown at its exit from a reset.
 static status choose_blocks(chooser *c) {
@@ -128,10 +122,11 @@ static status choose_blocks(chooser *c) {
     }
     EACH_ROW(block, &p->blocks) {
         uint32_t number = ROW_NUMBER(&p->blocks, block);
-        c->blocks.at[number] =
-            block->fate == BLOCK_LIVE_AT_EXIT || was_live(block, refused_ns) ||
-            was_live(block, gauge_of(c, block->memory, block->device)->peak_ns) ||
-            map_get(&newest, block->process) == number;
+        c->blocks.at[number] = block->fate == BLOCK_LIVE_AT_EXIT ||
+                               was_live(block->start_ns, block->end_ns, refused_ns) ||
+                               was_live(block->start_ns, block->end_ns,
+                                        gauge_of(c, block->memory, block->device)->peak_ns) ||
+                               map_get(&newest, block->process) == number;
     }
     map_free(&newest);
     return result;
@@ -187,20 +182,24 @@ static status keep_ranges(chooser *c, map *kept) {
 }
 
 static status choose(chooser *c, int64_t since_ns, map *kept) {
+    // Slots only ever double, so that each is made of whole earlier ones.
+    int64_t slot_ns = 1;
+    while (c->until_ns / slot_ns > TIMELINE_SLOTS) slot_ns *= 2;
     TRY(make_gauges(c));
     TRY(list_changes(c));
     TRY(add_levels(c, since_ns));
-    TRY(thin_levels(c));
+    TRY(thin_levels(c, slot_ns));
     TRY(choose_blocks(c));
     TRY(vec_resize(&c->ranges, c->k->p->ranges.count));
     TRY(keep_calls(c, kept));
     TRY(free_displaced(c, kept));
+    TRY(survivors_choose_in_pools(c->k, slot_ns, kept, c->ranges.at));
     return keep_ranges(c, kept);
 }
 
-status survivors_choose(packer *k, int64_t since_ns, map *kept) {
+status survivors_choose(packer *k, map *kept) {
     chooser c = {.k = k, .until_ns = pack_time(k, k->until_ns)};
-    status result = choose(&c, pack_time(k, since_ns), kept);
+    status result = choose(&c, pack_time(k, k->folded_ns), kept);
     vec_free(&c.gpu_of_device);
     vec_free(&c.gauges);
     vec_free(&c.changes);

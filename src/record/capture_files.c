@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/launcher.h"
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
@@ -103,6 +104,8 @@ static bool open_header(const char *folder) {
     header->pid = (uint32_t)getpid();
     header->alive_ns = header->start_ns = now_ns;
     snprintf(header->name, sizeof header->name, "%s", program_invocation_short_name);
+    gethostname(header->host, sizeof header->host - 1);
+    header->rank = (uint32_t)(launcher_own_rank() + 1);
     memcpy(header->magic, CAPTURE_MAGIC, sizeof header->magic);
     files_run->used_bytes += CAPTURE_HEADER_BYTES;
     files_header = header;

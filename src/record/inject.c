@@ -14,6 +14,7 @@
 #include "record/calls.h"
 #include "record/inject.h"
 #include "record/nvtx.h"
+#include "record/pools.h"
 #include "record/thread_state.h"
 #include "record/topology.h"
 #include "record/watcher.h"
@@ -83,6 +84,12 @@ int InitializeInjection(void) {
 
 int InitializeInjectionNvtx2(const void *(*get_export_table)(unsigned table)) {
     return nvtx_attach(get_export_table);
+}
+
+void nostall_record_pool_v1(pool_event *event) {
+    int saved_errno = errno;
+    pools_note(event);
+    errno = saved_errno;
 }
 
 // With another profiler attached, CUPTI is not ours to touch.

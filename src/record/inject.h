@@ -1,11 +1,16 @@
 // What libnostall-record.so exports. All are thread safe and keep errno.
 #pragma once
 
+#include "base/pool_events.h"
+
 #define EXPORTED __attribute__((visibility("default")))
 
 // The CUDA driver and NVTX call these.
 EXPORTED int InitializeInjection(void);
 EXPORTED int InitializeInjectionNvtx2(const void *(*get_export_table)(unsigned table));
+
+// libnostall calls this.
+EXPORTED pool_event_function nostall_record_pool_v1;
 
 // With the rest a process records a part of itself. They must not be called from a CUDA callback.
 

@@ -23,8 +23,8 @@ typedef struct thread_state {
     sample_record sample;
 
     // The owner's own.
-    capture_log calls; // only calls, so that the open one's chunk stays mapped
-    capture_log ranges;
+    capture_log calls;  // only calls, so that the open one's chunk stays mapped
+    capture_log ranges; // and pools' events
     python_cache *python;
     native_cache *native;
     call_record *open_call;

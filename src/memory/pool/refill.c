@@ -22,11 +22,14 @@ enum { MOVES_PER_GROWTH = 2 };
     } while (0)
 
 void pool_set_reserved(pool *p, uint64_t reserved_bytes) {
-    if (reserved_bytes > p->reserved_bytes)
-        p->move_credit_bytes += MOVES_PER_GROWTH * (reserved_bytes - p->reserved_bytes);
+    bool grew = reserved_bytes > p->reserved_bytes;
+    uint64_t change_bytes =
+        grew ? reserved_bytes - p->reserved_bytes : p->reserved_bytes - reserved_bytes;
+    if (grew) p->move_credit_bytes += MOVES_PER_GROWTH * change_bytes;
     p->reserved_bytes = reserved_bytes;
     if (reserved_bytes > p->peak_reserved_bytes) p->peak_reserved_bytes = reserved_bytes;
-    if (p->base.account) account_note(p->base.account, POOL_RESERVED, NULL, reserved_bytes);
+    if (p->base.account && change_bytes)
+        account_note(p->base.account, grew ? POOL_GREW : POOL_SHRANK, NULL, change_bytes);
 }
 
 static uint64_t bound_of(const request *r) {

@@ -1,0 +1,131 @@
+// Before the last fold a pool's levels come from the history, and its events are only those of the
+// surviving blocks. Since every live block survives, the bytes in use are right from there on.
+#include "pack/pools.h"
+
+#include "base/hash.h"
+#include "base/pool_events.h"
+#include "base/sort.h"
+
+static uint64_t key_in_pool(uint32_t pool, uint64_t value) {
+    return hash_mix(pool, 0) + value;
+}
+
+static status define_pool(packer *k, capture *c, const account_record *record) {
+    if (map_get(&c->pools, record->id)) return STATUS_OK;
+    pool_row row = {.process = c->process, .memory = record->memory, .layer = record->layer};
+    if (record->device >= 0) TRY(pack_device(k, c, (uint32_t)record->device, &row.device));
+    TRY(pack_string(k, c, record->name, &row.name));
+    TRY(vec_push(&k->p->pools, row));
+    return map_put(&c->pools, record->id, LAST_ROW(&k->p->pools));
+}
+
+static status add_folded_level(packer *k, const capture *c, const account_level_record *record) {
+    pool_level_row row = {pack_time(k, record->time_ns),
+                          pack_bytes(record->used_bytes),
+                          pack_bytes(record->used_bytes),
+                          pack_bytes(record->allocated_bytes),
+                          pack_bytes(record->reserved_bytes),
+                          map_get(&c->pools, record->account),
+                          0};
+    return row.pool ? vec_push(&k->p->pool_levels, row) : STATUS_OK;
+}
+
+status pack_pools(packer *k) {
+    for (capture *c = k->captures.at; c < k->captures.at + k->captures.count; c++) {
+        if (!c->has_pools) continue;
+        for (capture_cursor at = {0}; capture_next(&c->file, &at);)
+            if (at.type == RECORD_ACCOUNT) TRY(define_pool(k, c, at.record));
+        for (capture_cursor at = {0};
+             capture_next(&c->file, &at) && at.offset <= c->file.history_bytes;)
+            if (at.type == RECORD_ACCOUNT_LEVEL) TRY(add_folded_level(k, c, at.record));
+    }
+    return vec_sort_by_key(&k->p->pool_levels);
+}
+
+static status begin(pool_packer *pools, const profile *p) {
+    TRY(vec_resize(&pools->levels, p->pools.count));
+    EACH_ROW(row, &p->pool_levels) {
+        pools->levels.at[row->pool] = *row;
+        pools->levels.at[row->pool].used_bytes = 0;
+        TRY(map_put(&pools->folded_levels, key_in_pool(row->pool, (uint64_t)row->start_ns),
+                    ROW_NUMBER(&p->pool_levels, row)));
+    }
+    return STATUS_OK;
+}
+
+// False for an address that is not live, as after a free that the pool refused.
+static bool end_block(pool_packer *pools, packer *k, pool_level_row *level,
+                      const account_event_record *record) {
+    uint32_t number = map_take(&pools->live, key_in_pool(level->pool, record->address));
+    if (!number) return false;
+    pool_block_row *block = &k->p->pool_blocks.at[number];
+    block->end_ns = level->start_ns;
+    block->fate = BLOCK_FREED;
+    level->used_bytes = max64(level->used_bytes - block->size_bytes, 0);
+    if (k->folding) k->pool_block_records.at[number].end = record;
+    return true;
+}
+
+static status add_block(pool_packer *pools, packer *k, capture *c, pool_level_row *level,
+                        const account_event_record *record) {
+    profile *p = k->p;
+    bool failed = record->action == POOL_REFUSED;
+    pool_block_row row = {
+        .start_ns = level->start_ns,
+        .end_ns =
+            failed ? level->start_ns : max64(level->start_ns, p->processes.at[c->process].end_ns),
+        .size_bytes = pack_bytes(record->size_bytes),
+        .address = record->address,
+        .pool = level->pool,
+        .thread = map_get(&c->threads, record->thread),
+        .range = level->range,
+        .fate = failed ? BLOCK_FAILED : BLOCK_LIVE_AT_EXIT};
+    call_record as_call = {.thread = record->thread,
+                           .start_ns = record->time_ns,
+                           .python_stack = record->python_stack,
+                           .native_stack = record->native_stack};
+    if (!k->folding) TRY(pack_call_stack(k, c, &as_call, &row.stack));
+    TRY(vec_push(&p->pool_blocks, row));
+    if (k->folding) {
+        TRY(vec_resize(&k->pool_block_records, p->pool_blocks.count));
+        vec_last(&k->pool_block_records).begin = record;
+    }
+    if (failed) return STATUS_OK;
+    // An address that is still taken went with its pool, or with a reset.
+    end_block(pools, k, level, record);
+    level->used_bytes = min64(level->used_bytes + row.size_bytes, PROFILE_MAX_BYTES / 2);
+    if (record->time_ns >= k->folded_ns)
+        level->allocated_bytes =
+            min64(level->allocated_bytes + row.size_bytes, PROFILE_MAX_BYTES / 2);
+    return map_put(&pools->live, key_in_pool(row.pool, row.address), LAST_ROW(&p->pool_blocks));
+}
+
+status pools_add(pool_packer *pools, packer *k, capture *c, const account_event_record *record,
+                 uint32_t range) {
+    profile *p = k->p;
+    uint32_t pool = map_get(&c->pools, record->account);
+    if (!pool) return STATUS_OK;
+    if (!pools->levels.count) TRY(begin(pools, p));
+    pool_level_row *level = &pools->levels.at[pool];
+    level->start_ns = pack_time(k, record->time_ns);
+    level->pool = pool;
+    level->range = range;
+    if (record->action == POOL_GREW || record->action == POOL_SHRANK)
+        level->reserved_bytes = pack_bytes(record->size_bytes);
+    else if (record->action != POOL_FREEING)
+        TRY(add_block(pools, k, c, level, record));
+    else if (!end_block(pools, k, level, record))
+        return STATUS_OK;
+    level->peak_bytes = level->used_bytes;
+    if (record->action == POOL_REFUSED) return STATUS_OK;
+    if (record->time_ns >= k->folded_ns) return vec_push(&p->pool_levels, *level);
+    uint32_t folded = map_get(&pools->folded_levels, key_in_pool(pool, (uint64_t)level->start_ns));
+    if (folded) p->pool_levels.at[folded].range = range;
+    return STATUS_OK;
+}
+
+void pools_free(pool_packer *pools) {
+    vec_free(&pools->levels);
+    map_free(&pools->live);
+    map_free(&pools->folded_levels);
+}

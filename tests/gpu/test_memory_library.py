@@ -1,0 +1,30 @@
+"""The C tests of tests/memory on the real driver, with kernels that write and check patterns."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+
+KERNEL = Path(__file__).parents[1] / "memory" / "use.cu"
+
+
+@pytest.fixture(scope="module")
+def environment(need_gpu, tmp_path_factory):
+    need_gpu()
+    if not shutil.which("nvcc"):
+        pytest.skip("nvcc is not on PATH")
+    compiled = tmp_path_factory.mktemp("kernels") / "use.cubin"
+    subprocess.run(["nvcc", "-cubin", "-arch=native", "-o", compiled, KERNEL], check=True)
+    # Streams that share a hardware queue would wait for each other's endless kernels.
+    settings = {"NOSTALL_TEST_KERNELS": str(compiled), "CUDA_DEVICE_MAX_CONNECTIONS": "32"}
+    return os.environ | settings
+
+
+@pytest.mark.parametrize("program", ["resources", "pool", "graphs", "peer_bugs", "stress"])
+def test_every_case_passes(build, environment, program):
+    command = [build / "bin" / f"memory_{program}"]
+    done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True)
+    assert done.returncode == 0, done.stdout
+    assert done.stdout.startswith("ok")
