@@ -1,5 +1,6 @@
 """Fixtures for every folder of tests: the build under test, and ways to run its command."""
 
+import importlib.util
 import json
 import os
 import subprocess
@@ -58,3 +59,18 @@ def fake_gpu(build):
         pytest.fail(f"{folder} has no driver; build with -DNOSTALL_TESTS=ON", pytrace=False)
     search = os.pathsep.join(filter(None, [str(folder), os.environ.get("LD_LIBRARY_PATH")]))
     return {"LD_LIBRARY_PATH": search, "NOSTALL_CUPTI": str(folder / "libcupti.so.13")}
+
+
+@pytest.fixture(scope="session")
+def need_gpu(nostall):
+    """need_gpu(*modules) skips the test, saying why, unless there are a GPU and those modules."""
+    has_gpu = nostall("doctor").returncode == 0
+
+    def need(*modules):
+        if not has_gpu:
+            pytest.skip("this machine has no GPU")
+        for module in modules:
+            if not importlib.util.find_spec(module):
+                pytest.skip(f"{module} is not installed")
+
+    return need

@@ -96,11 +96,13 @@ static CUstream new_stream(void) {
     return stream;
 }
 
-static void replace_all(block *blocks, const replacement *steps, size_t count, CUstream stream) {
-    for (const replacement *step = steps; step < steps + count; step++) {
+static void replace_all(block *blocks, const replacement *steps, size_t first, size_t end,
+                        CUstream stream) {
+    for (const replacement *step = steps + first; step < steps + end; step++) {
         block *b = &blocks[step->slot];
         OK(nostall_free(resource, b->at, b->size_bytes, stream));
-        OK(nostall_allocate(resource, b->size_bytes = step->size_bytes, stream, &b->at));
+        b->size_bytes = step->size_bytes;
+        OK(nostall_allocate(resource, b->size_bytes, stream, &b->at));
     }
 }
 
@@ -119,10 +121,10 @@ static void *churn(void *result) {
     CU(cuCtxSetCurrent(context));
     CUstream stream = new_stream();
     pthread_barrier_wait(&barrier);
-    replace_all(blocks, steps, count - pair_count, stream);
+    replace_all(blocks, steps, 0, count - pair_count, stream);
     pthread_barrier_wait(&barrier);
     int64_t start_ns = clock_now_ns();
-    replace_all(blocks, steps + count - pair_count, pair_count, stream);
+    replace_all(blocks, steps, count - pair_count, count, stream);
     *(double *)result = (double)(clock_now_ns() - start_ns) / (double)pair_count;
     free(blocks);
     free(steps);
@@ -179,14 +181,16 @@ static uint32_t read_log(const char *path, action_list *actions) {
         next.size_bytes = strtoull(at + 1, &at, 10);
         uint64_t stream = strtoull(at + 1, NULL, 16);
         if (!map_get(&stream_numbers, stream)) {
-            CHECK_OK(vec_push(&streams, new_stream()));
+            status added = vec_push(&streams, new_stream());
+            CHECK_OK(added);
             CHECK_OK(map_put(&stream_numbers, stream, (uint32_t)streams.count));
         }
         CHECK(streams.at);
         next.stream = streams.at[map_get(&stream_numbers, stream) - 1];
         next.block = next.is_free ? map_take(&live, address) : ++blocks;
         if (!next.is_free) CHECK_OK(map_put(&live, address, next.block));
-        if (next.block) CHECK_OK(vec_push(actions, next));
+        status added = next.block ? vec_push(actions, next) : STATUS_OK;
+        CHECK_OK(added);
     }
     fclose(file);
     vec_free(&streams);

@@ -27,7 +27,9 @@ def train(lengths: list[int]) -> None:
     optimizer = torch.optim.AdamW(model.parameters())
     for length in lengths:
         tokens = torch.randint(VOCABULARY, (BATCH, length), device="cuda")
-        nn.functional.cross_entropy(model(tokens).flatten(0, 1).float(), tokens.flatten()).backward()
+        nn.functional.cross_entropy(
+            model(tokens).flatten(0, 1).float(), tokens.flatten()
+        ).backward()
         optimizer.step()
         optimizer.zero_grad()
 

@@ -77,7 +77,9 @@ class Bench:
 def verdict(what: str, figure: float, target: float, is_least: bool) -> None:
     is_met = figure >= target if is_least else figure <= target
     bound = "least" if is_least else "most"
-    print(f"    {what}: {figure:.3g}; target at {bound} {target:g}: {'met' if is_met else 'MISSED'}")
+    print(
+        f"    {what}: {figure:.3g}; target at {bound} {target:g}: {'met' if is_met else 'MISSED'}"
+    )
 
 
 def measure_speed(bench: Bench) -> None:

@@ -1,6 +1,5 @@
 """Records on this machine's GPU. With `profile_of`, a test also runs on a profile kept from one."""
 
-import importlib.util
 import shutil
 import subprocess
 import sys
@@ -10,21 +9,6 @@ import pytest
 
 PROGRAMS = Path(__file__).with_name("programs")
 KEPT = Path(__file__).parents[1] / "profiles"
-
-
-@pytest.fixture(scope="session")
-def need_gpu(nostall):
-    """need_gpu(*modules) skips the test, saying why, unless there are a GPU and those modules."""
-    has_gpu = nostall("doctor").returncode == 0
-
-    def need(*modules):
-        if not has_gpu:
-            pytest.skip("this machine has no GPU to record on")
-        for module in modules:
-            if not importlib.util.find_spec(module):
-                pytest.skip(f"{module} is not installed")
-
-    return need
 
 
 @pytest.fixture(scope="session")

@@ -142,13 +142,13 @@ static int run_here(const test_case *c) {
     return 0;
 }
 
-static bool passes_apart(const char *program, const test_case *c) {
+static bool passes_apart(const test_case *c) {
     FILE *complaints = tmpfile();
     CHECK(complaints);
     pid_t child = fork();
     if (!child) {
         dup2(fileno(complaints), STDERR_FILENO);
-        execl("/proc/self/exe", program, c->name, (char *)NULL);
+        execl("/proc/self/exe", c->name, c->name, (char *)NULL);
         _exit(1);
     }
     int ending;
@@ -166,7 +166,7 @@ int main(int argc, char **argv) {
     int failures = 0;
     for (const test_case *c = cases; c->name; c++) {
         if (c->fake_setting && !is_fake()) continue;
-        if (argc == 1) failures += !passes_apart(argv[0], c);
+        if (argc == 1) failures += !passes_apart(c);
         if (argc > 1 && !strcmp(argv[1], c->name)) return run_here(c);
     }
     CHECK_THAT(argc == 1, "there is no case %s", argv[1]);

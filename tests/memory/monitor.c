@@ -1,5 +1,6 @@
 // The monitor's rows, and the tracking of the default resources.
 #include <pthread.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -20,7 +21,7 @@ static char path[64], header[1024];
 static VEC(row) rows;
 
 static nostall_monitor_options options_for(int64_t interval_ns) {
-    snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), fileno(tmpfile()));
+    snprintf(path, sizeof path, "/proc/%d/fd/%d", getpid(), memfd_create("rows", 0));
     return (nostall_monitor_options){sizeof(nostall_monitor_options), path, NULL, interval_ns};
 }
 
@@ -36,7 +37,8 @@ static void read_rows(void) {
         for (size_t i = 0; i < 4 * sources; i++) r.values[i / 4][i % 4] = strtoll(at + 1, &at, 10);
         r.depth = strtoll(at + 1, &at, 10);
         snprintf(r.range, sizeof r.range, "%.*s", (int)strlen(at) - 2, at + 1);
-        CHECK_OK(vec_push(&rows, r));
+        CHECK_OK(vec_resize(&rows, rows.count + 1));
+        vec_last(&rows) = r;
     }
     fclose(file);
 }

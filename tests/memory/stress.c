@@ -146,7 +146,7 @@ static void play_step(player *p) {
     else if (choice < 33)
         CU(cuStreamSynchronize(p->streams[stream]));
     else if (choice < 35 && p->plan->has_trims)
-        OK(nostall_trim(p->plan->resource, draw_below(&p->random, 2) * 64 * MIB));
+        OK(nostall_trim(p->plan->resource, draw_chance(&p->random, 50) ? 64 * MIB : 0));
     else if (choice < 42 && p->plan->has_graphs)
         capture(p, g, stream);
     else if (choice < 80 && g->exec)

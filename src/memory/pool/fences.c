@@ -101,7 +101,9 @@ void fences_poll(fence_line *line) {
         CUevent event = event_of(line, line->finished + 1);
         if (driver.cuEventQuery(event) == CUDA_ERROR_NOT_READY) return;
         line->finished++;
-        if (line->spares.count >= MAX_SPARES || vec_push(&line->spares, event) != STATUS_OK)
+        if (line->spares.count < MAX_SPARES && vec_reserve(&line->spares, MAX_SPARES) == STATUS_OK)
+            line->spares.at[line->spares.count++] = event;
+        else
             driver.cuEventDestroy_v2(event);
     }
 }

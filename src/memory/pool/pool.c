@@ -122,9 +122,9 @@ nostall_status nostall_pool_create(nostall_memory_kind kind, int gpu,
 // Adaptors stand for the pool under them.
 static status lock_pool(resource *r, pool **found) {
     while (r && r->is != &pool_class) r = r->upstream;
+    *found = (pool *)r;
     if (!r) return FAIL(STATUS_BAD_INPUT, "the resource is not a pool, or an adaptor on one");
     if (gpu_is_gone) return gpu_gone();
-    *found = (pool *)r;
     pthread_mutex_lock(&(*found)->lock);
     return STATUS_OK;
 }
