@@ -109,10 +109,10 @@ static void replace_all(block *blocks, const replacement *steps, size_t first, s
 // Sizes are log-uniform. The first pass warms the allocator, and the second has other draws.
 static void *churn(void *result) {
     seeded random = {(uint64_t)*(double *)result};
-    size_t count = live_count + 2 * pair_count;
+    size_t warm_count = live_count + pair_count, count = warm_count + pair_count;
     block *blocks = calloc(live_count, sizeof *blocks);
     replacement *steps = calloc(count, sizeof *steps);
-    CHECK(blocks && steps);
+    CHECK(blocks && steps && warm_count < count);
     for (size_t i = 0; i < count; i++) {
         double share = (double)draw_bits(&random) / (double)UINT64_MAX;
         steps[i] = (replacement){i < live_count ? (uint32_t)i : draw_below(&random, live_count),
@@ -121,10 +121,10 @@ static void *churn(void *result) {
     CU(cuCtxSetCurrent(context));
     CUstream stream = new_stream();
     pthread_barrier_wait(&barrier);
-    replace_all(blocks, steps, 0, count - pair_count, stream);
+    replace_all(blocks, steps, 0, warm_count, stream);
     pthread_barrier_wait(&barrier);
     int64_t start_ns = clock_now_ns();
-    replace_all(blocks, steps, count - pair_count, count, stream);
+    replace_all(blocks, steps, warm_count, count, stream);
     *(double *)result = (double)(clock_now_ns() - start_ns) / (double)pair_count;
     free(blocks);
     free(steps);

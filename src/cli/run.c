@@ -54,7 +54,7 @@ static void say_why_empty(const profile *p, const char *program) {
 }
 
 static void print_report(const recording *r, const profile *p, const char *program) {
-    if (p->calls.count == 1 && p->work.count == 1) {
+    if (p->calls.count == 1 && p->work.count == 1 && p->pools.count == 1) {
         say_why_empty(p, program);
         return;
     }

@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "base/demangle.h"
 #include "base/hash.h"
 #include "base/numbers.h"
-#include "pack/symbols/demangle.h"
 
 // The row for a key, which is added to `table` if there is none.
 #define FIND_OR_ADD(number, index, key, table, ...)              \

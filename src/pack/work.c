@@ -1,9 +1,9 @@
 // Packs kernels, copies and memsets, each tied to the call that started it.
 #include <string.h>
 
+#include "base/demangle.h"
 #include "base/sort.h"
 #include "pack/packer.h"
-#include "pack/symbols/demangle.h"
 
 typedef struct {
     intern_table kernels;

@@ -19,10 +19,23 @@ static const char *const library_modules[] = {
 };
 
 static const char *const library_headers[] = {
-    "/usr/include/",     "/include/c++/",    "/lib/gcc/",     "/targets/x86_64-linux/",
-    "/include/cccl/",    "/include/thrust/", "/include/cub/", "/include/cuda",
-    "/include/crt/",     "/include/nvtx3/",  "/include/rmm/", "/include/raft/",
-    "/include/cutlass/", "/sysdeps/",        "/_deps/",       NULL,
+    "/usr/include/",
+    "/include/c++/",
+    "/lib/gcc/",
+    "/targets/x86_64-linux/",
+    "/include/cccl/",
+    "/include/thrust/",
+    "/include/cub/",
+    "/include/cuda",
+    "/include/crt/",
+    "/include/nvtx3/",
+    "/include/rmm/",
+    "/include/raft/",
+    "/include/cutlass/",
+    "/include/nostall/",
+    "/sysdeps/",
+    "/_deps/",
+    NULL,
 };
 
 // PyTorch's profiler cuts the folder of packages, or of the standard library, off each path.
@@ -109,8 +122,9 @@ frame_origin origin_of(const profile *p, const frame_row *frame) {
     if (frame_is_range(p, frame)) return ORIGIN_LIBRARY;
     if (frame->is_python) return python_origin(file);
     if (is_cuda(function, file, module)) return ORIGIN_CUDA;
-    if (contains_any(module, package_folders) || starts_with_any(module, system_modules) ||
-        contains_any(file, package_folders) || contains_any(file, library_headers))
+    if (starts_with(file_name_of(module), "libnostall") || contains_any(module, package_folders) ||
+        starts_with_any(module, system_modules) || contains_any(file, package_folders) ||
+        contains_any(file, library_headers))
         return ORIGIN_LIBRARY;
     if (*file && frame->line && !strstr(file_name_of(module), "python3")) return ORIGIN_USER;
     static const char *const namespaces[] = {"std::", "thrust::", "cub::", "rmm::", "_start", NULL};

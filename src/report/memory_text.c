@@ -92,7 +92,7 @@ static status print_pool_holders(FILE *out, const analysis *a, uint32_t pool, bo
     status result = pool_holders(&holders, a->p, pool, a->pools.at[pool].peak_ns,
                                  by_range ? &a->paths : NULL, &a->sites);
     char heading[256];
-    snprintf(heading, sizeof heading, "The pool %.160s at its peak, by %s",
+    snprintf(heading, sizeof heading, "Inside %.160s at its peak, by %s",
              shortened(profile_text(a->p, a->p->pools.at[pool].name), 40).text,
              by_range ? "range" : "line");
     print_holder_list(out, a, holders, heading, by_range, rows);

@@ -47,7 +47,8 @@ def test_the_csv_has_the_workspace(tracked):
 def test_a_refusal_is_one_finding_of_the_pool_that_made_it(tracked, line_of):
     (finding,) = tracked.findings("out_of_memory")
     assert finding["count"] == 1
-    assert finding["sites"][0]["line"] == line_of("pools.c", "refused")
+    lines = [line_of("pools.c", word) for word in ("refused", "index")]
+    assert [site["line"] for site in finding["sites"]] == lines
     assert "nostall pool could not allocate 500 GiB" in tracked.done.stderr
 
 
@@ -79,4 +80,5 @@ def test_a_growing_pool_is_a_leak_at_the_users_line(record, line_of):
 
 def test_a_launchers_rank_is_recorded(record):
     recording = record("pools", "tracked", env={"RANK": "3", "WORLD_SIZE": "8"})
+    (recording.path,) = recording.path.parent.iterdir()  # its name has the rank too
     assert {pool["rank"] for pool in recording.memory["pools"]} == {3}

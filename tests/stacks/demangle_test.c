@@ -1,5 +1,5 @@
 // Full, qualified and brief names.
-#include "pack/symbols/demangle.h"
+#include "base/demangle.h"
 
 #include "base/numbers.h"
 #include "unit/check.h"

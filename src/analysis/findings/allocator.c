@@ -101,7 +101,8 @@ typedef struct {
 } pooler;
 
 static status cause_of_free(pooler *o, uint32_t number, const block_row *block, cause *found) {
-    static const char *const emptying[] = {"emptyCache", "empty_cache", "free_all_blocks", NULL};
+    static const char *const emptying[] = {"emptyCache", "empty_cache", "free_all_blocks",
+                                           "nostall_trim", NULL};
     static const char *const retrying[] = {"release_cached_blocks", NULL};
     const call_row *call = &o->s->p->calls.at[number];
     uint32_t known = map_get(&o->causes_by_stack, call->stack);

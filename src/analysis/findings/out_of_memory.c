@@ -65,7 +65,29 @@ static void describe(const search *s, finding *f, const block_row *failed, int64
         search_advise(s, f, advice);
 }
 
-// An imported trace may have only the pool's refusal, and not the driver's behind it.
+// Adds the sites that held most, and gives the frameworks among them as bits.
+static unsigned add_holders(const search *s, finding *f, const holder_list *holders) {
+    unsigned frameworks = 0;
+    for (const memory_holder *h = holders->at; h < holders->at + holders->count; h++) {
+        const stack_site *site = &s->a->sites.of_stack.at[h->stack];
+        if (h->size_bytes < holders->at[0].size_bytes / 50) continue;
+        if (site->framework) frameworks |= 1U << site->framework;
+        if (f->site_count < FINDING_MAX_SITES)
+            f->sites[f->site_count++] =
+                (finding_site){h->key, site->library, h->blocks, 0, h->size_bytes, false};
+    }
+    return frameworks;
+}
+
+// A refusal is recorded again by each tracked resource that it passes through on its way out.
+static bool repeats_refusal(const profile *p, const pool_block_row *block,
+                            const pool_block_row *earlier) {
+    return earlier && p->pools.at[block->pool].layer == LAYER_TRACKED &&
+           block->pool != earlier->pool && block->thread == earlier->thread &&
+           block->size_bytes == earlier->size_bytes;
+}
+
+// A pool may refuse without asking the driver, and an imported trace may not show that it asked.
 static status find_in_pools(search *s) {
     const profile *p = s->p;
     const pool_block_row *failed = NULL;
@@ -73,7 +95,8 @@ static status find_in_pools(search *s) {
     EACH_ROW(block, &p->pool_blocks) {
         survived |=
             failed && block->pool == failed->pool && block->size_bytes >= failed->size_bytes;
-        if (block->fate != BLOCK_FAILED || !intervals_contain(&s->a->window, block->start_ns))
+        if (block->fate != BLOCK_FAILED || !intervals_contain(&s->a->window, block->start_ns) ||
+            repeats_refusal(p, block, failed))
             continue;
         failed = block;
         survived = false;
@@ -91,14 +114,20 @@ static status find_in_pools(search *s) {
     f->cause = survived ? "survived" : "fatal";
     SET_TEXT(f->title, "Out of %s memory%s", memory_names[pool->memory],
              survived ? ", though the program went on" : "");
-    SET_TEXT(
-        f->detail,
-        "%.80s could not allocate %s at %s, with %s in use and %s reserved. Allocations failed %s.",
-        profile_text(p, pool->name), size_text(failed->size_bytes).text,
-        duration_text(failed->start_ns).text, size_text(held.used_bytes).text,
-        size_text(held.reserved_bytes).text, times_text(f->count).text);
+    char reserved[64] = "";
+    if (pool->layer == LAYER_POOL)
+        SET_TEXT(reserved, " and %s reserved", size_text(held.reserved_bytes).text);
+    SET_TEXT(f->detail,
+             "%.80s could not allocate %s at %s, with %s in use%s. Allocations failed %s.",
+             profile_text(p, pool->name), size_text(failed->size_bytes).text,
+             duration_text(failed->start_ns).text, size_text(held.used_bytes).text, reserved,
+             times_text(f->count).text);
     search_advise(s, f, advice);
-    return STATUS_OK;
+    holder_list holders = {0};
+    status result = pool_holders(&holders, p, failed->pool, failed->start_ns, NULL, &s->a->sites);
+    add_holders(s, f, &holders);
+    vec_free(&holders);
+    return result;
 }
 
 status find_out_of_memory(search *s) {
@@ -125,15 +154,8 @@ status find_out_of_memory(search *s) {
     status result = memory_holders(&holders, &a->memory, s->p, moment, NULL, &a->sites);
     int64_t held_bytes = 0;
     unsigned frameworks = search_framework(s) ? 1U << search_framework(s) : 0;
-    for (const memory_holder *h = holders.at; h < holders.at + holders.count; h++) {
-        const stack_site *site = &a->sites.of_stack.at[h->stack];
-        held_bytes += h->size_bytes;
-        if (h->size_bytes < holders.at[0].size_bytes / 50) continue;
-        if (site->framework) frameworks |= 1U << site->framework;
-        if (f->site_count < FINDING_MAX_SITES)
-            f->sites[f->site_count++] =
-                (finding_site){h->key, site->library, h->blocks, 0, h->size_bytes, false};
-    }
+    frameworks |= add_holders(s, f, &holders);
+    for (size_t i = 0; i < holders.count; i++) held_bytes += holders.at[i].size_bytes;
     vec_free(&holders);
     describe(s, f, failed, held_bytes, frameworks);
     return result;

@@ -2,12 +2,12 @@
 // start of the session.
 #include <string.h>
 
+#include "base/demangle.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "base/units.h"
 #include "import/importer.h"
 #include "import/nsight/database.h"
-#include "pack/symbols/demangle.h"
 
 // From the export's own ENUM_ tables, which the older versions lack.
 enum { NVTX_MARK = 34, NVTX_PUSHED = 59, NVTX_STARTED = 60, NVTX_DOMAIN = 75 };

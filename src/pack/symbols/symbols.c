@@ -6,8 +6,8 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/demangle.h"
 #include "base/text.h"
-#include "pack/symbols/demangle.h"
 #include "pack/symbols/elf_file.h"
 #include "pack/symbols/source_lines.h"
 

@@ -33,8 +33,8 @@ static void tracked(const char *unused) {
     CHECK(nostall_free(workspace, scratch, 100 * MIB, NULL) == NOSTALL_BAD_POINTER);
     OK(nostall_range_pop());
     OK(nostall_range_pop());
-    CHECK(nostall_allocate(device, 500 * GIB, NULL, &refused) ==
-          NOSTALL_OUT_OF_MEMORY); // [refused]
+    status result = nostall_allocate(device, 500 * GIB, NULL, &refused); // [refused]
+    CHECK(result == NOSTALL_OUT_OF_MEMORY);
     OK(nostall_tracking_stop());
 }
 

@@ -2,7 +2,7 @@
 //
 // A signature is read from its end, because the return type, which is not wanted anyway, is where
 // expressions with unbalanced angle brackets turn up.
-#include "pack/symbols/demangle.h"
+#include "base/demangle.h"
 
 #include <ctype.h>
 #include <pthread.h>
