@@ -55,7 +55,7 @@ static void print_use(FILE *out, const analysis *a, interval span) {
     fputc('.', out);
 }
 
-static void print_verdict(FILE *out, const analysis *a) {
+void report_verdict(FILE *out, const analysis *a) {
     const profile *p = a->p;
     const step_table *steps = &a->steps;
     uint32_t first = 0, gpus = 0;
@@ -97,26 +97,34 @@ static void print_verdict(FILE *out, const analysis *a) {
     fputc('\n', out);
 }
 
-static void print_title(FILE *out, const analysis *a, const finding *f, size_t number) {
-    char saving[128] = "";
+phrase finding_saving(const analysis *a, const finding *f) {
+    phrase saving = {""};
     // Start-up is paid once and steps for as long as the job runs, so the share is of a step.
     int64_t steps = (int64_t)a->steps.starts.count;
     if (f->step_saving_ns > 0)
-        snprintf(saving, sizeof saving, "saves about %s (%s a step)",
+        snprintf(saving.text, sizeof saving.text, "saves about %s (%s a step)",
                  duration_text(f->saving_ns).text,
                  percent_text((double)(f->step_saving_ns * steps) /
                               (double)max64(a->steps.unrecorded_ns, 1))
                      .text);
     else if (f->saving_ns > 0)
-        snprintf(saving, sizeof saving, "saves about %s (%s%s)", duration_text(f->saving_ns).text,
+        snprintf(saving.text, sizeof saving.text, "saves about %s (%s%s)",
+                 duration_text(f->saving_ns).text,
                  percent_text((double)f->saving_ns / (double)max64(a->unrecorded_ns, 1)).text,
                  steps ? ", not in the steps" : "");
     else if (f->saving_bytes > 0)
-        snprintf(saving, sizeof saving, "saves about %s", size_text(f->saving_bytes).text);
+        snprintf(saving.text, sizeof saving.text, "saves about %s",
+                 size_text(f->saving_bytes).text);
+    return saving;
+}
+
+static void print_title(FILE *out, const analysis *a, const finding *f, size_t number) {
+    phrase saving = finding_saving(a, f);
     terminal_bold(out, true);
     int columns = terminal_printf(out, "\n%zu. %s", number, f->title);
-    if (*saving)
-        fprintf(out, "%*s", (int)max64(COLUMNS - columns, (int64_t)strlen(saving) + 2), saving);
+    if (*saving.text)
+        fprintf(out, "%*s", (int)max64(COLUMNS - columns, (int64_t)strlen(saving.text) + 2),
+                saving.text);
     terminal_bold(out, false);
     fputc('\n', out);
 }
@@ -151,7 +159,7 @@ static void print_context(FILE *out, const analysis *a, const finding *f) {
             terminal_printf(out, "     called from %s\n", site_place(a, f->sites[i].site).text);
 }
 
-static void print_footnote(FILE *out, const analysis *a, const finding *f) {
+phrase finding_footnote(const analysis *a, const finding *f) {
     char step[64] = "", basis[128] = "", assumption[256] = "", text[512];
     if (f->step_saving_ns > 0)
         snprintf(step, sizeof step, " That saves about %s a step.",
@@ -167,7 +175,7 @@ static void print_footnote(FILE *out, const analysis *a, const finding *f) {
     if (f->assumption)
         snprintf(assumption, sizeof assumption, " The saving assumes that %s.", f->assumption);
     snprintf(text, sizeof text, "%s%s%s", step, basis, assumption);
-    print_wrapped(out, 3, text + (*text == ' '));
+    return shortened(text + (*text == ' '), sizeof text);
 }
 
 static void print_finding(FILE *out, const analysis *a, const finding *f, size_t number) {
@@ -187,7 +195,7 @@ static void print_finding(FILE *out, const analysis *a, const finding *f, size_t
     }
     print_wrapped(out, 3, f->detail);
     print_wrapped(out, 3, f->advice);
-    print_footnote(out, a, f);
+    print_wrapped(out, 3, finding_footnote(a, f).text);
 }
 
 static bool is_in_a_finding(const analysis *a, uint32_t site) {
@@ -216,17 +224,27 @@ static void print_waits(FILE *out, const analysis *a) {
     }
 }
 
+phrase replay_doubt(const analysis *a) {
+    phrase out = {""};
+    int64_t off_ns = llabs(a->replayed_ns - a->wall_ns);
+    if (off_ns > a->wall_ns / 50 && a->findings.count)
+        snprintf(out.text, sizeof out.text,
+                 "The replay is %s off the recording, so the savings are rough.",
+                 percent_text((double)off_ns / (double)max64(a->wall_ns, 1)).text);
+    return out;
+}
+
+const char *no_stall_text(const analysis *a) {
+    bool is_clean = !a->findings.count && a->p->work.count > 1 && a->p->calls.count > 1 &&
+                    !(profile_run(a->p)->lacks & LACKS_GRAPH_WORK);
+    return is_clean ? "No stall found: no fix that nostall knows would save 2% of the time." : NULL;
+}
+
 void report_summary(FILE *out, const analysis *a) {
-    print_verdict(out, a);
+    report_verdict(out, a);
     report_notes(out, a);
-    if (llabs(a->replayed_ns - a->wall_ns) > a->wall_ns / 50 && a->findings.count)
-        fprintf(
-            out, "The replay is %s off the recording, so the savings are rough.\n",
-            percent_text((double)llabs(a->replayed_ns - a->wall_ns) / (double)max64(a->wall_ns, 1))
-                .text);
+    print_wrapped(out, 0, replay_doubt(a).text);
     for (size_t i = 0; i < a->findings.count; i++) print_finding(out, a, &a->findings.at[i], i + 1);
-    if (!a->findings.count && a->p->work.count > 1 && a->p->calls.count > 1 &&
-        !(profile_run(a->p)->lacks & LACKS_GRAPH_WORK))
-        fputs("\nNo stall found: no fix that nostall knows would save 2% of the time.\n", out);
+    if (no_stall_text(a)) fprintf(out, "\n%s\n", no_stall_text(a));
     print_waits(out, a);
 }

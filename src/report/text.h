@@ -4,9 +4,17 @@
 #include <stdio.h>
 
 #include "analysis/analysis.h"
+#include "report/phrases.h"
 
 // The verdict, the findings and the longest waits.
 void report_summary(FILE *out, const analysis *a);
+
+// Parts of the summary, which the HTML page has too. Each is empty where it does not apply.
+void report_verdict(FILE *out, const analysis *a);
+phrase replay_doubt(const analysis *a);
+phrase finding_saving(const analysis *a, const finding *f);
+phrase finding_footnote(const analysis *a, const finding *f);
+const char *no_stall_text(const analysis *a);
 
 // The summary, then tables of devices, memory, kernels, lines and ranges, each of `rows` at most.
 status report_text(FILE *out, const analysis *a, size_t rows);

@@ -3,7 +3,7 @@
 
 #include "base/sort.h"
 #include "report/json.h"
-#include "report/phrases.h"
+#include "report/text.h"
 
 enum { MOST_SPARED_EVENTS = 40000 };
 
@@ -29,7 +29,12 @@ static status list_views(const page_answer *answer, interval_set *views) {
 status answer_prepare(page_answer *answer, const chart_list *charts) {
     const analysis *a = charts->a;
     *answer = (page_answer){.a = a};
-    TRY(words_gather(&answer->words, a));
+    size_t size;
+    FILE *verdict = open_memstream(&answer->verdict, &size);
+    if (!verdict) return FAIL_NO_MEMORY();
+    report_verdict(verdict, a);
+    fputs(replay_doubt(a).text, verdict);
+    if (fclose(verdict)) return FAIL_NO_MEMORY();
     TRY(vec_resize(&answer->occurrences, a->findings.count));
     for (size_t i = 0; i < a->findings.count; i++)
         TRY(occurrences_find(&answer->occurrences.at[i], charts, &a->findings.at[i]));
@@ -46,7 +51,7 @@ void answer_free(page_answer *answer) {
         occurrences_free(&answer->occurrences.at[i]);
     vec_free(&answer->occurrences);
     vec_free(&answer->spared);
-    free(answer->words.text);
+    free(answer->verdict);
 }
 
 static void write_events(json_writer *w, const char *key, const event_plan *plan,
@@ -85,7 +90,8 @@ static void write_finding(json_writer *w, const page_answer *answer, const event
     const analysis *a = answer->a;
     const finding *f = &a->findings.at[i];
     json_open(w, NULL, '{');
-    words_write_finding(w, &answer->words, a, i);
+    json_text(w, "saving", finding_saving(a, f).text);
+    json_text(w, "footnote", finding_footnote(a, f).text);
     json_open(w, "sites", '[');
     for (const finding_site *site = f->sites; site < f->sites + f->site_count; site++) {
         json_open(w, NULL, '{');
@@ -161,7 +167,8 @@ void answer_write(const page_answer *answer, const event_plan *plan, size_t most
     json_open(w, "reports", '[');
     report_json(w->out, &shown);
     json_close(w, ']');
-    words_write_verdict(w, &answer->words, answer->a);
+    json_text(w, "verdict", answer->verdict);
+    json_text(w, "no_stall", no_stall_text(answer->a));
     json_open(w, "findings", '[');
     for (size_t i = 0; i < shown.findings.count; i++) write_finding(w, answer, plan, i);
     json_close(w, ']');

@@ -3,11 +3,10 @@
 
 #include "report/html/events.h"
 #include "report/html/occurrences.h"
-#include "report/html/words.h"
 
 typedef struct {
     const analysis *a;
-    summary_words words;
+    char *verdict;                    // its lines
     VEC(occurrence_pair) occurrences; // by finding
     interval_set spared;              // their views, where the page is to have every event
 } page_answer;

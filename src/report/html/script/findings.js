@@ -173,7 +173,8 @@ function startFindings() {
     byId('command').title = command;
     fill(
         byId('verdict'),
-        outline.verdict.flatMap((line) => line.split(/(?<=\.) (?=[A-Z])/))
+        outline.verdict.trim()
+            .split(/\n|(?<=\.) (?=[A-Z])/)
             .map((sentence) => el('span', prose(sentence), ' ')));
     writeNotes();
     fill(
