@@ -59,6 +59,15 @@ def test_a_full_export(nostall, report, traces, tmp_path):
     assert report(tmp_path / "saved") == found
 
 
+def test_a_sync_that_names_another_gpu_still_waits_for_its_stream(report, traces, tmp_path):
+    export = traces.Nsight()
+    export.launch("kernel", 0, 10, 5000, device=1, stream=15)
+    export.call("cudaStreamSynchronize_v3020", 10, 5005)
+    export.add("CUPTI_ACTIVITY_KIND_SYNCHRONIZATION", **export.place(100, device=0, stream=15))
+    found = report(export.save(tmp_path / "export"))
+    assert sum(row["wait_ns"] for row in found["lines"]) == 5_000_000
+
+
 def test_correlation_ids_belong_to_their_process(report, traces, tmp_path):
     export = traces.Nsight()
     for pid, length in ((200, 70), (100, 30)):

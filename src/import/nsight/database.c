@@ -84,7 +84,7 @@ void nsight_close(nsight_export *x) {
     if (x->database) libsqlite.sqlite3_close(x->database);
     intern_free(&x->tables);
     intern_free(&x->strings);
-    map *maps[] = {&x->string_ids,   &x->callchains, &x->domains,
+    map *maps[] = {&x->string_ids,   &x->callchains, &x->domains,  &x->working_streams,
                    &x->stream_kinds, &x->gpus,       &x->variables};
     for (size_t i = 0; i < COUNT_OF(maps); i++) map_free(maps[i]);
 }

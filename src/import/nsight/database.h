@@ -12,6 +12,7 @@ typedef struct {
     intern_table strings; // StringIds, which also holds the program's output and environment
     map string_ids;       // the export's, to those of `strings`
     map callchains;       // to stacks
+    map working_streams;  // by process and id: those that ran work
     map domains;          // by process and id, to names
     map stream_kinds;     // by process and id: the stream_kind, plus 256 times the priority
     map gpus;             // by process and CUDA ordinal: the id in TARGET_INFO_GPU, plus 1

@@ -56,6 +56,10 @@ static status add_work(nsight_row r, work_row work) {
     work.call = nsight_id(r, CORRELATION);
     work.graph_node = nsight_id(r, GRAPH_NODE);
     TRY(find_stream(r, &work.stream));
+    const profile *p = r.x->b.p;
+    const stream_row *on = &p->streams.at[work.stream];
+    TRY(map_put(&r.x->working_streams, map_key(p->devices.at[on->device].process, on->id),
+                work.stream));
     return vec_push(&r.x->b.p->work, work);
 }
 
@@ -97,13 +101,15 @@ static status count_graph(nsight_row r) {
     return STATUS_OK;
 }
 
-// For syncs, waits and records alike.
+// For syncs, waits and records alike. Their rows can name another GPU than the same stream's work
+// does, so they go by its id, which no other stream of the process has.
 static status add_call_facts(nsight_row r) {
     enum { EVENT = AFTER_PLACE };
     call_facts facts = {0};
     uint32_t process;
     TRY(nsight_process(r, PID, &process));
-    if ((int32_t)nsight_id(r, STREAM) != NO_ID) TRY(find_stream(r, &facts.stream));
+    facts.stream = map_get(&r.x->working_streams, map_key(process, nsight_id(r, STREAM)));
+    if (!facts.stream && (int32_t)nsight_id(r, STREAM) != NO_ID) TRY(find_stream(r, &facts.stream));
     if (!nsight_is_null(r, EVENT) && (int32_t)nsight_id(r, EVENT) != NO_ID)
         facts.event = (uint64_t)nsight_id(r, EVENT) + 1;
     return builder_call_facts(&r.x->b, process, nsight_id(r, CORRELATION), facts);
