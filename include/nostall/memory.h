@@ -63,19 +63,21 @@ NOSTALL_API nostall_status nostall_mark_used(nostall_resource *resource, void *b
                                              nostall_stream stream);
 
 // Gives idle memory back to the driver until the resource holds `keep_bytes`, or has none to give.
-// It waits for the last uses of freed blocks.
+// It waits for the last uses of freed blocks. Do not call it during a graph capture.
 NOSTALL_API nostall_status nostall_trim(nostall_resource *resource, size_t keep_bytes);
 
 // Makes a pool faster on this stream: allocating and freeing there then call the driver only when
 // the stream needs more memory. In return, detach the stream before you destroy it, capture it into
 // a graph or reset its GPU, and detach the legacy stream before any blocking stream is captured.
-// The per-thread stream cannot be attached. Adaptors pass these on; other resources ignore them.
+// The per-thread stream cannot be attached. One detachment undoes any number of attachments.
+// Adaptors pass these on, and other built-in resources ignore them.
 NOSTALL_API nostall_status nostall_attach_stream(nostall_resource *resource, nostall_stream stream);
 NOSTALL_API nostall_status nostall_detach_stream(nostall_resource *resource, nostall_stream stream);
 
 NOSTALL_API nostall_memory_kind nostall_resource_kind(const nostall_resource *resource);
 
-// Both accept NULL. The last release waits for the last uses of freed blocks.
+// Both accept NULL. The last release waits for the last uses of freed blocks, and frees the live
+// ones. A pool that a graph still uses then keeps its memory until the process ends.
 NOSTALL_API nostall_resource *nostall_resource_retain(nostall_resource *resource);
 NOSTALL_API void nostall_resource_release(nostall_resource *resource);
 
@@ -120,6 +122,8 @@ NOSTALL_API nostall_status nostall_pool_shared(nostall_memory_kind kind, int gpu
                                                const nostall_pool_options *options,
                                                nostall_resource **pool);
 
+// This and the next also take an adaptor on a pool, and a default resource.
+//
 // Lets another GPU read and write all that a device pool holds, now and later.
 // cudaDeviceEnablePeerAccess does that only for a pool with `legacy_ipc`.
 NOSTALL_API nostall_status nostall_pool_allow_peer(nostall_resource *pool, int peer_gpu);
@@ -138,7 +142,7 @@ NOSTALL_API nostall_status nostall_pool_get_usage(nostall_resource *pool,
 // ---- A resource of your own ----
 
 // Each is called with the `state` given at creation, from any thread, and never for zero bytes or
-// NULL. Fail with nostall_fail. The last three may be NULL.
+// NULL. Fail with nostall_fail. The last four may be NULL.
 typedef struct {
     size_t struct_bytes;
     nostall_status (*allocate)(void *state, size_t size_bytes, nostall_stream stream, void **block);
@@ -146,6 +150,7 @@ typedef struct {
     // Without it, marking a block makes the host wait for the stream, which is slow but safe.
     nostall_status (*mark_used)(void *state, void *block, nostall_stream stream);
     nostall_status (*trim)(void *state, size_t keep_bytes);
+    nostall_status (*attach)(void *state, nostall_stream stream, bool attached); // or detach
     void (*destroy)(void *state); // at the last release; not if the creation fails
 } nostall_resource_functions;
 
@@ -172,7 +177,7 @@ NOSTALL_API nostall_status nostall_statistics_get(nostall_resource *statistics,
                                                   nostall_statistics *values);
 
 // Calls `notify` on the caller's thread after each allocation, with its size, and after each free,
-// with minus its size.
+// with minus its size. Another thread's allocation of that address may be reported first.
 NOSTALL_API nostall_status nostall_notifying_create(nostall_resource *upstream,
                                                     void (*notify)(void *state, void *block,
                                                                    int64_t change_bytes,

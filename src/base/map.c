@@ -32,8 +32,13 @@ uint32_t map_get(const map *table, uint64_t key) {
     return table->count ? slot_of(table, key)->value : 0;
 }
 
+status map_reserve(map *table, size_t count) {
+    while (2 * count > table->capacity) TRY(grow(table));
+    return STATUS_OK;
+}
+
 status map_put(map *table, uint64_t key, uint32_t value) {
-    if (2 * (table->count + 1) > table->capacity) TRY(grow(table));
+    TRY(map_reserve(table, table->count + 1));
     map_slot *slot = slot_of(table, key);
     table->count += !slot->value;
     *slot = (map_slot){key, value};

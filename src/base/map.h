@@ -24,6 +24,9 @@ static inline uint64_t map_key(uint32_t high, uint32_t low) {
 // The key's value, or 0.
 uint32_t map_get(const map *table, uint64_t key);
 
+// Makes room for that many keys in all, so that adding them cannot fail.
+status map_reserve(map *table, size_t count);
+
 // Adds or replaces. `value` is not 0.
 status map_put(map *table, uint64_t key, uint32_t value);
 

@@ -18,7 +18,10 @@ status driver_load(void) {
 }
 
 status driver_load_memory(void) {
-    static const library_symbol symbols[] = {DRIVER_MEMORY_FUNCTIONS(SYMBOL)};
+    static const library_symbol symbols[] = {
+        {"cuGraphNodeGetDependencies_v2", offsetof(driver_table, cuGraphNodeGetDependencies_v2),
+         true},
+        DRIVER_MEMORY_FUNCTIONS(SYMBOL)};
     TRY(driver_load());
     if (library_load("libcuda.so.1", symbols, COUNT_OF(symbols), &driver) == STATUS_OK)
         return STATUS_OK;

@@ -71,6 +71,7 @@ typedef struct {
 #define X(name) __typeof__(name) *(name);
     DRIVER_FUNCTIONS(X)
     DRIVER_MEMORY_FUNCTIONS(X)
+    X(cuGraphNodeGetDependencies_v2) // NULL before CUDA 12.3
 #undef X
 } driver_table;
 

@@ -85,6 +85,7 @@ static status mark_entered(async_resource *r, void *block, CUstream stream) {
     mark fresh;
     gpu_context context;
     TRY(live_find(&r->blocks, block, 0, &found));
+    TRY(gpu_refuse_captured_mark(stream));
     TRY(CUDA_CALL(cuStreamGetId, stream, &fresh.stream_id));
     mark *m = found->detail;
     while (m && m->stream_id != fresh.stream_id) m = m->next;

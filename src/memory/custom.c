@@ -27,6 +27,7 @@ static status mark_used(resource *self, void *block, nostall_stream stream) {
     if (self->kind == NOSTALL_MEMORY_HOST) return STATUS_OK;
     int gpu = NOSTALL_CURRENT_GPU;
     TRY(gpu_choose(&gpu));
+    TRY(gpu_refuse_captured_mark(stream));
     return CUDA_CALL(cuStreamSynchronize, stream);
 }
 
@@ -35,12 +36,18 @@ static status trim(resource *self, size_t keep_bytes) {
     return r->functions.trim ? r->functions.trim(r->state, keep_bytes) : STATUS_OK;
 }
 
+static status attach(resource *self, nostall_stream stream, bool attached) {
+    custom_resource *r = (custom_resource *)self;
+    return r->functions.attach ? r->functions.attach(r->state, stream, attached) : STATUS_OK;
+}
+
 static void destroy(resource *self) {
     custom_resource *r = (custom_resource *)self;
     if (r->functions.destroy) r->functions.destroy(r->state);
 }
 
-static const resource_class custom_class = {allocate, release, mark_used, trim, .destroy = destroy};
+static const resource_class custom_class = {allocate, release, mark_used, trim,
+                                            attach,   destroy, NULL};
 
 nostall_status nostall_resource_create(nostall_memory_kind kind,
                                        const nostall_resource_functions *given, void *state,

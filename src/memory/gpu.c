@@ -98,3 +98,22 @@ status gpu_context_of(CUstream stream, gpu_context *context) {
     TRY(CUDA_CALL(cuStreamGetCtx, stream, &context->handle));
     return CUDA_CALL(cuCtxGetId, context->handle, &context->id);
 }
+
+bool gpu_drain(gpu_context context) {
+    if (!gpu_is_alive(context)) return true;
+    bool pushed = gpu_push(context);
+    bool has_drained =
+        gpu_is_running(CU_STREAM_LEGACY) && driver.cuCtxSynchronize() == CUDA_SUCCESS;
+    gpu_pop(pushed);
+    return has_drained;
+}
+
+status gpu_refuse_captured_mark(CUstream stream) {
+    CUstreamCaptureStatus capture;
+    CUresult result = driver.cuStreamIsCapturing(stream, &capture);
+    if (result != CUDA_ERROR_STREAM_CAPTURE_IMPLICIT)
+        TRY(gpu_result(result, "cuStreamIsCapturing"));
+    if (result == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_NONE) return STATUS_OK;
+    return FAIL(STATUS_BAD_INPUT,
+                "only a pool can mark a block during a graph capture; keep the block instead");
+}

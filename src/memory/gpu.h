@@ -49,3 +49,18 @@ bool gpu_push_if_none(gpu_context context);
 status gpu_create_event(gpu_context context, CUevent *event);
 
 status gpu_context_of(CUstream stream, gpu_context *context);
+
+// Whether a stream may be given work that is to run now: neither it nor, if it is the legacy one,
+// any blocking stream is under capture.
+static inline bool gpu_is_running(CUstream stream) {
+    CUstreamCaptureStatus capture;
+    return driver.cuStreamIsCapturing(stream, &capture) == CUDA_SUCCESS &&
+           capture == CU_STREAM_CAPTURE_STATUS_NONE;
+}
+
+// Waits for all of a context's work, which spoils any capture in it. It refuses, with false, while
+// it can tell that there is one.
+bool gpu_drain(gpu_context context);
+
+// For a resource that cannot keep a block for a graph. It leaves the capture intact.
+status gpu_refuse_captured_mark(CUstream stream);

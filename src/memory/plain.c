@@ -72,6 +72,14 @@ static status remember(plain_resource *r, live_block block) {
     return result;
 }
 
+// A free waits for the resource's own context, but not for the streams of another.
+static status await_if_foreign(gpu_context context, CUstream stream) {
+    gpu_context its;
+    if (!context.handle || gpu_context_of(stream, &its) != STATUS_OK || its.id == context.id)
+        return STATUS_OK;
+    return CUDA_CALL(cuStreamSynchronize, stream);
+}
+
 static status allocate(resource *self, size_t size_bytes, nostall_stream stream, void **block) {
     (void)stream;
     plain_resource *r = (plain_resource *)self;
@@ -88,12 +96,12 @@ static status allocate(resource *self, size_t size_bytes, nostall_stream stream,
 }
 
 static status release(resource *self, void *block, size_t size_bytes, nostall_stream stream) {
-    (void)stream;
     plain_resource *r = (plain_resource *)self;
     gpu_context context;
     live_block taken;
     if (is_cut_off(self)) return STATUS_OK;
     TRY(current_context(r, &context));
+    TRY(await_if_foreign(context, stream));
     spin_acquire(&r->lock);
     status result = live_take(&r->blocks, block, size_bytes, &taken);
     spin_release(&r->lock);
@@ -103,15 +111,17 @@ static status release(resource *self, void *block, size_t size_bytes, nostall_st
     return result;
 }
 
-// The driver's frees wait for all streams, so there is nothing to do but check the block.
 static status mark_used(resource *self, void *block, nostall_stream stream) {
-    (void)stream;
     plain_resource *r = (plain_resource *)self;
+    gpu_context context;
     live_block *found;
+    if (is_cut_off(self)) return STATUS_OK;
+    TRY(current_context(r, &context));
     spin_acquire(&r->lock);
     status result = live_find(&r->blocks, block, 0, &found);
     spin_release(&r->lock);
-    return result;
+    TRY(result);
+    return await_if_foreign(context, stream);
 }
 
 static void destroy(resource *self) {

@@ -18,6 +18,7 @@ typedef struct {
     status (*trim)(resource *self, size_t keep_bytes);
     status (*attach)(resource *self, nostall_stream stream, bool attached);
     void (*destroy)(resource *self); // all but the struct itself and the upstream
+    status (*choose)(resource *self, resource **chosen); // the one that it now allocates from
 } resource_class;
 
 struct nostall_resource {

@@ -56,10 +56,16 @@ nostall_status nostall_pool_shared(nostall_memory_kind kind, int gpu,
     return STATUS_OK;
 }
 
-static status allocate(resource *self, size_t size_bytes, nostall_stream stream, void **block) {
+static status choose(resource *self, resource **chosen) {
     slot *s;
     TRY(find(self->kind, NOSTALL_CURRENT_GPU, NULL, &s));
-    return resource_allocate(s->made, size_bytes, stream, block);
+    *chosen = s->made;
+    return STATUS_OK;
+}
+
+static status allocate(resource *self, size_t size_bytes, nostall_stream stream, void **block) {
+    TRY(choose(self, &self));
+    return resource_allocate(self, size_bytes, stream, block);
 }
 
 // Frees the block, or with no size marks it. Most often it is the current GPU's.
@@ -95,9 +101,8 @@ static status trim(resource *self, size_t keep_bytes) {
 
 static status attach(resource *self, nostall_stream stream, bool attached) {
     if (attached) {
-        slot *s;
-        TRY(find(self->kind, NOSTALL_CURRENT_GPU, NULL, &s));
-        return nostall_attach_stream(s->made, stream);
+        TRY(choose(self, &self));
+        return nostall_attach_stream(self, stream);
     }
     // Another GPU may have been current when it was attached.
     for (int gpu = 0; gpu < MAX_GPUS; gpu++) {
@@ -107,8 +112,8 @@ static status attach(resource *self, nostall_stream stream, bool attached) {
     return STATUS_OK;
 }
 
-static const resource_class current_gpu_class = {allocate, pass_to_owner, mark_used,
-                                                 trim,     attach,        NULL};
+static const resource_class current_gpu_class = {allocate, pass_to_owner, mark_used, trim,
+                                                 attach,   NULL,          choose};
 
 status shared_for_current_gpu(nostall_memory_kind kind, resource **made) {
     return resource_new(&current_gpu_class, sizeof(resource), kind, made);

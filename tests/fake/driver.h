@@ -45,6 +45,7 @@ struct CUstream_st {
     int64_t idle_ns;
     graph *capture;      // the graph that its work goes into, if any
     int64_t captured_ns; // stands in for idle_ns there, counted from the graph's start
+    CUgraphNode tail;    // what its next captured work depends on, or NULL
     uint64_t queued;
     int64_t queue_ends_ns[LAUNCH_QUEUE_DEPTH];
 };
@@ -55,6 +56,7 @@ struct CUgraph_st {
     bool invalidated;
     CUstreamCaptureMode mode;
     object_list objects;
+    VEC(CUgraphNode) links;
     VEC(gpu_work) nodes; // with times counted from the graph's start
 };
 
@@ -160,6 +162,9 @@ int64_t stream_ready_ns(const stream *queue);
 
 extern _Thread_local CUstreamCaptureMode capture_mode;
 extern unsigned open_captures;
+
+// Gives a captured stream a new tail, which follows the old one and `other`, if any.
+CUresult graph_extend(stream *queue, CUgraphNode other);
 
 // user_objects.c
 

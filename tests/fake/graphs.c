@@ -12,6 +12,29 @@ _Thread_local CUstreamCaptureMode capture_mode;
 unsigned open_captures;
 static uint32_t last_graph_id;
 
+// A wait for an event is a node too, so that a stream has one tail.
+struct CUgraphNode_st {
+    size_t count;
+    CUgraphNode parents[2];
+};
+
+CUresult graph_extend(stream *queue, CUgraphNode other) {
+    graph *in = queue->capture;
+    TRY_CUDA(as_result(vec_reserve(&in->links, in->links.count + 1)));
+    CUgraphNode node = calloc(1, sizeof *node);
+    if (!node) return CUDA_ERROR_OUT_OF_MEMORY;
+    if (queue->tail) node->parents[node->count++] = queue->tail;
+    if (other) node->parents[node->count++] = other;
+    queue->tail = in->links.at[in->links.count++] = node;
+    return CUDA_SUCCESS;
+}
+
+static CUresult get_parents(CUgraphNode node, CUgraphNode *parents, size_t *count) {
+    if (!node || !count) return CUDA_ERROR_INVALID_VALUE;
+    for (size_t i = 0; parents && i < node->count && i < *count; i++) parents[i] = node->parents[i];
+    return ANSWER(count, node->count);
+}
+
 static CUresult begin_capture(const api_call *call, CUstream handle, CUstreamCaptureMode mode) {
     stream *queue;
     TRY_CUDA(stream_find(call, handle, &queue));
@@ -21,6 +44,7 @@ static CUresult begin_capture(const api_call *call, CUstream handle, CUstreamCap
     if (!queue->capture) return CUDA_ERROR_OUT_OF_MEMORY;
     *queue->capture = (graph){.id = ++last_graph_id, .origin = queue, .mode = mode};
     queue->captured_ns = 0;
+    queue->tail = NULL;
     open_captures++;
     return CUDA_SUCCESS;
 }
@@ -28,6 +52,8 @@ static CUresult begin_capture(const api_call *call, CUstream handle, CUstreamCap
 static CUresult destroy_graph(graph *destroyed) {
     if (!destroyed) return CUDA_ERROR_INVALID_VALUE;
     objects_release(&destroyed->objects, 0);
+    for (size_t i = 0; i < destroyed->links.count; i++) free(destroyed->links.at[i]);
+    vec_free(&destroyed->links);
     vec_free(&destroyed->nodes);
     free(destroyed);
     return CUDA_SUCCESS;
@@ -48,12 +74,15 @@ static CUresult end_capture(const api_call *call, CUstream handle, CUgraph *made
 }
 
 static CUresult get_status(const api_call *call, CUstream handle, CUstreamCaptureStatus *state,
-                           cuuint64_t *id, CUgraph *made) {
+                           cuuint64_t *id, CUgraph *made, const CUgraphNode **nodes,
+                           size_t *count) {
     stream *queue;
     TRY_CUDA(stream_find(call, handle, &queue));
     if (stream_is_implied(queue)) return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
     if (queue->capture && id) *id = queue->capture->id;
     if (queue->capture && made) *made = queue->capture;
+    if (queue->capture && nodes) *nodes = &queue->tail;
+    if (queue->capture && count) *count = queue->tail != NULL;
     if (!queue->capture) return ANSWER(state, CU_STREAM_CAPTURE_STATUS_NONE);
     return ANSWER(state, queue->capture->invalidated ? CU_STREAM_CAPTURE_STATUS_INVALIDATED
                                                      : CU_STREAM_CAPTURE_STATUS_ACTIVE);
@@ -116,11 +145,15 @@ STREAM_ENTRY(cuStreamBeginCapture_v2, _ptsz, (CUstream handle, CUstreamCaptureMo
 STREAM_ENTRY(cuStreamEndCapture, _ptsz, (CUstream handle, CUgraph *made), (handle, made),
              end_capture(&call, handle, made))
 STREAM_ENTRY(cuStreamIsCapturing, _ptsz, (CUstream handle, CUstreamCaptureStatus *state),
-             (handle, state), get_status(&call, handle, state, NULL, NULL))
+             (handle, state), get_status(&call, handle, state, NULL, NULL, NULL, NULL))
 STREAM_ENTRY(cuStreamGetCaptureInfo_v2, _ptsz,
              (CUstream handle, CUstreamCaptureStatus *state, cuuint64_t *id, CUgraph *made,
               const CUgraphNode **nodes, size_t *count),
-             (handle, state, id, made, nodes, count), get_status(&call, handle, state, id, made))
+             (handle, state, id, made, nodes, count),
+             get_status(&call, handle, state, id, made, nodes, count))
+ENTRY(cuGraphNodeGetDependencies_v2, NEEDS_INIT,
+      (CUgraphNode node, CUgraphNode *parents, CUgraphEdgeData *edges, size_t *count),
+      (node, parents, edges, count), get_parents(node, parents, count))
 ENTRY(cuThreadExchangeStreamCaptureMode, NEEDS_INIT, (CUstreamCaptureMode * mode), (mode),
       exchange_mode(mode))
 ENTRY(cuGraphInstantiateWithFlags, NEEDS_CONTEXT,

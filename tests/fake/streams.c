@@ -6,6 +6,7 @@
 struct CUevent_st {
     int64_t done_ns;     // counted from the graph's start when it was recorded in a capture
     uint32_t capture_id; // that graph, or 0
+    CUgraphNode tail;
     const context *owner;
     uint32_t context_id;
     size_t place;
@@ -158,6 +159,7 @@ static CUresult capture(stream *queue, gpu_work *work, int64_t duration_ns) {
     work->end_ns = queue->captured_ns += duration_ns;
     // The graph's main branch will run on whichever stream launches it.
     if (queue == queue->capture->origin) work->stream = 0;
+    TRY_CUDA(graph_extend(queue, NULL));
     return as_result(vec_push(&queue->capture->nodes, *work));
 }
 
@@ -264,6 +266,7 @@ static CUresult record_event(const api_call *call, CUevent event, CUstream handl
         return CUDA_ERROR_STREAM_CAPTURE_IMPLICIT;
     }
     event->capture_id = queue->capture ? queue->capture->id : 0;
+    event->tail = queue->tail;
     event->done_ns = queue->capture ? queue->captured_ns : stream_ready_ns(queue);
     if (!queue->capture) advance(queue, event->done_ns);
     return CUDA_SUCCESS;
@@ -275,12 +278,13 @@ static CUresult join_capture(stream *queue, const struct CUevent_st *event) {
         graph *open = streams.at[i]->capture;
         if (!open || open->id != event->capture_id) continue;
         queue->capture = open;
+        queue->tail = NULL;
         queue->captured_ns = 0;
     }
     if (!queue->capture) return CUDA_ERROR_CAPTURED_EVENT;
     if (queue->capture->id != event->capture_id) return CUDA_ERROR_STREAM_CAPTURE_MERGE;
     queue->captured_ns = max64(queue->captured_ns, event->done_ns);
-    return CUDA_SUCCESS;
+    return graph_extend(queue, event->tail);
 }
 
 static CUresult wait_for_event(const api_call *call, CUstream handle, CUevent event) {

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 
 KERNEL = Path(__file__).parents[1] / "memory" / "use.cu"
+PROGRAMS = ["resources", "pool", "surroundings", "graphs", "peer_bugs", "stress"]
 
 
 @pytest.fixture(scope="module")
@@ -22,7 +23,7 @@ def environment(need_gpu, tmp_path_factory):
     return os.environ | settings
 
 
-@pytest.mark.parametrize("program", ["resources", "pool", "graphs", "peer_bugs", "stress"])
+@pytest.mark.parametrize("program", PROGRAMS)
 def test_every_case_passes(build, environment, program):
     command = [build / "bin" / f"memory_{program}"]
     done = subprocess.run(command, env=environment, stdout=subprocess.PIPE, text=True)

@@ -21,7 +21,7 @@ static CUgraphExec end(CUstream stream) {
     return exec;
 }
 
-static void *use_once(CUstream stream, uint32_t tag) {
+static void *use_scratch(CUstream stream, uint32_t tag) {
     void *block = take(pool, SIZE, stream);
     use(stream, 0, block, SIZE, 0, tag);
     use(stream, 1000, block, SIZE, tag, 0);
@@ -44,7 +44,7 @@ static void check_is_kept_until_destroyed(CUgraphExec exec, CUstream stream, voi
     for (uint32_t i = 0; i < 3; i++) {
         CU(cuGraphLaunch(exec, stream));
         OK(nostall_trim(pool, 0));
-        CHECK(!overlap(use_once(stream, 50 + i), SIZE, block, SIZE));
+        CHECK(!overlap(use_scratch(stream, 50 + i), SIZE, block, SIZE));
     }
     CU(cuGraphLaunch(exec, stream));
     CU(cuGraphExecDestroy(exec));
@@ -55,16 +55,16 @@ static void check_is_kept_until_destroyed(CUgraphExec exec, CUstream stream, voi
 static void scratch_is_reused_within_the_graph_and_nowhere_else(void) {
     pool = new_pool(NOSTALL_MEMORY_DEVICE, 0);
     CUstream stream = begin(new_stream());
-    void *block = use_once(stream, 1);
-    CHECK(use_once(stream, 2) == block);
+    void *block = use_scratch(stream, 1);
+    CHECK(use_scratch(stream, 2) == block);
     check_is_kept_until_destroyed(end(stream), stream, block);
 }
 
 static void pinned_scratch_is_not_reused_within_the_graph(void) {
     pool = new_pool(NOSTALL_MEMORY_PINNED, 0);
     CUstream stream = begin(new_stream());
-    void *block = use_once(stream, 1);
-    CHECK(!overlap(use_once(stream, 2), SIZE, block, SIZE));
+    void *block = use_scratch(stream, 1);
+    CHECK(!overlap(use_scratch(stream, 2), SIZE, block, SIZE));
     check_is_kept_until_destroyed(end(stream), stream, block);
 }
 
@@ -102,10 +102,7 @@ static void a_block_freed_in_a_capture_outlasts_its_earlier_work(void) {
         OK(nostall_free(pool, block, SIZE, stream));
         CU(cuGraphExecDestroy(end(stream)));
         CU(cuStreamDestroy(stream));
-        for (int tries = 0; nostall_allocate(pool, SIZE, other, &block) != NOSTALL_OK; tries++) {
-            CHECK(tries < 1000);
-            nanosleep(&(struct timespec){0, MILLISECOND_NS}, NULL);
-        }
+        block = take(pool, SIZE, other);
         use(other, 0, block, SIZE, 0, 2);
         OK(nostall_free(pool, block, SIZE, other));
         check_all_comes_back();
@@ -116,8 +113,8 @@ static void a_capture_takes_no_memory_that_is_in_use(void) {
     pool = new_pool(NOSTALL_MEMORY_DEVICE, SIZE);
     CUstream busy = new_stream(), stream = new_stream();
     keep_busy(busy, A_WHILE_US);
-    use_once(busy, 1);
-    use_once(begin(stream), 2);
+    use_scratch(busy, 1);
+    use_scratch(begin(stream), 2);
     CUgraphExec exec = end(stream);
     CU(cuGraphLaunch(exec, stream));
     CU(cuGraphExecDestroy(exec));
@@ -128,15 +125,15 @@ static void forked_streams_do_not_share_scratch(void) {
     pool = new_pool(NOSTALL_MEMORY_DEVICE, 0);
     CUstream side = new_stream(), stream = begin(new_stream());
     order_after(side, stream);
-    void *block = use_once(stream, 1);
-    CHECK(!overlap(use_once(side, 2), SIZE, block, SIZE));
+    void *block = use_scratch(stream, 1);
+    CHECK(!overlap(use_scratch(side, 2), SIZE, block, SIZE));
     order_after(stream, side);
     check_is_kept_until_destroyed(end(stream), stream, block);
 }
 
 static void *churn(void *streams) {
     use_gpu(0);
-    for (uint32_t i = 0; i < 20; i++) use_once(((CUstream *)streams)[i % 2], 10 + i);
+    for (uint32_t i = 0; i < 20; i++) use_scratch(((CUstream *)streams)[i % 2], 10 + i);
     return NULL;
 }
 
@@ -144,7 +141,7 @@ static void other_threads_do_not_spoil_a_capture(void) {
     pthread_t thread;
     pool = new_pool(NOSTALL_MEMORY_DEVICE, 4 * SIZE);
     CUstream others[] = {new_stream(), new_stream()}, stream = begin(new_stream());
-    void *block = use_once(stream, 1);
+    void *block = use_scratch(stream, 1);
     CHECK(!pthread_create(&thread, NULL, churn, (void *)others));
     pthread_join(thread, NULL);
     check_is_kept_until_destroyed(end(stream), stream, block);
@@ -162,7 +159,7 @@ static void the_legacy_stream_does_not_spoil_a_blocking_streams_capture(void) {
     OK(nostall_free(pool, block, SIZE, NULL));
     OK(nostall_free(pool, take(pool, SIZE, NULL), SIZE, NULL));
     CU(cuGraphExecDestroy(end(blocking)));
-    use_once(other, 2);
+    use_scratch(other, 2);
     check_all_comes_back();
 }
 
@@ -178,6 +175,111 @@ static void a_spoilt_capture_loses_nothing(void) {
     check_all_comes_back();
 }
 
+static void a_recycled_handle_in_a_capture_is_another_branch(void) {
+    CUevent fork;
+    void *blocks[2];
+    pool = new_pool(NOSTALL_MEMORY_DEVICE, 0);
+    CU(cuEventCreate(&fork, CU_EVENT_DISABLE_TIMING));
+    CUstream stream = new_stream();
+    keep_busy(begin(stream), 1);
+    CU(cuEventRecord(fork, stream));
+    for (uint32_t i = 0; i < 2; i++) {
+        CUstream side = new_stream();
+        CU(cuStreamWaitEvent(side, fork, 0));
+        blocks[i] = use_scratch(side, i + 1);
+        order_after(stream, side);
+        CU(cuStreamDestroy(side));
+    }
+    CHECK(!overlap(blocks[0], SIZE, blocks[1], SIZE));
+    check_is_kept_until_destroyed(end(stream), stream, blocks[1]);
+}
+
+static void a_release_waits_for_a_destroyed_graphs_launch(void) {
+    pool = new_pool(NOSTALL_MEMORY_DEVICE, 0);
+    CUstream stream = new_stream();
+    keep_busy(begin(stream), A_WHILE_US);
+    use_scratch(stream, 1);
+    CUgraphExec exec = end(stream);
+    CU(cuGraphLaunch(exec, stream));
+    CU(cuGraphExecDestroy(exec));
+    nostall_resource_release(pool);
+    CHECK(!is_busy(stream));
+    check_uses();
+}
+
+static void a_free_in_a_capture_strands_only_its_block(void) {
+    void *refused;
+    pool = new_pool(NOSTALL_MEMORY_DEVICE, 2 * SIZE);
+    CUstream stream = new_stream(), other = new_stream();
+    void *small = take(pool, 256, stream);
+    use_scratch(stream, 1);
+    keep_busy(begin(stream), 0);
+    OK(nostall_free(pool, small, 256, stream));
+    CUgraphExec exec = end(stream);
+    use_scratch(other, 2);
+    FAILS(nostall_allocate(pool, 2 * SIZE, other, &refused), NOSTALL_OUT_OF_MEMORY,
+          "in use 0 B, kept for graphs 256 B");
+    CU(cuGraphExecDestroy(exec));
+    check_all_comes_back();
+}
+
+static void a_lasting_graph_strands_nothing_of_later_ones(void) {
+    pool = new_pool(NOSTALL_MEMORY_DEVICE, 2 * SIZE);
+    CUstream stream = new_stream(), other = new_stream();
+    use_scratch(begin(stream), 1);
+    CUgraphExec lasting = end(stream);
+    for (int i = 0; i < 5; i++) {
+        void *block = take(pool, SIZE, other);
+        keep_busy(begin(stream), 0);
+        OK(nostall_free(pool, block, SIZE, stream));
+        CU(cuGraphExecDestroy(end(stream)));
+    }
+    CU(cuGraphExecDestroy(lasting));
+    check_all_comes_back();
+}
+
+static void a_shortage_does_not_spoil_a_blocking_streams_capture(void) {
+    CUstream blocking;
+    void *refused;
+    pool = new_pool(NOSTALL_MEMORY_DEVICE, SIZE);
+    CU(cuStreamCreate(&blocking, CU_STREAM_DEFAULT));
+    CUstream other = new_stream();
+    void *block = take(pool, SIZE, NULL);
+    keep_busy(begin(blocking), 0);
+    OK(nostall_free(pool, block, SIZE, NULL));
+    CHECK_EQ(nostall_allocate(pool, SIZE, other, &refused), NOSTALL_OUT_OF_MEMORY);
+    CU(cuGraphExecDestroy(end(blocking)));
+    use_scratch(other, 1);
+    check_all_comes_back();
+}
+
+static void graphs_do_not_use_up_the_streams_room_to_grow(void) {
+    pool = new_pool(NOSTALL_MEMORY_DEVICE, 0);
+    CUstream stream = new_stream(), busy = new_stream(), idle = new_stream();
+    static CUgraphExec kept[32];
+    for (size_t i = 0; i < COUNT_OF(kept); i++) {
+        use_scratch(begin(stream), 1);
+        kept[i] = end(stream);
+    }
+    keep_busy(busy, FOR_EVER_US);
+    use_scratch(busy, 2);
+    use_scratch(idle, 3);
+    CU(cuStreamSynchronize(idle));
+    CHECK(is_busy(busy));
+}
+
+static void other_resources_refuse_a_mark_and_leave_the_capture_whole(void) {
+    use_gpu(0);
+    OK(nostall_async_create(0, &pool));
+    CUstream stream = new_stream();
+    void *block = take(pool, SIZE, stream);
+    keep_busy(begin(stream), 0);
+    FAILS(nostall_mark_used(pool, block, stream), NOSTALL_BAD_INPUT, "only a pool");
+    CU(cuGraphExecDestroy(end(stream)));
+    OK(nostall_free(pool, block, SIZE, stream));
+    nostall_resource_release(pool);
+}
+
 const test_case cases[] = {
     CASE(scratch_is_reused_within_the_graph_and_nowhere_else),
     CASE(pinned_scratch_is_not_reused_within_the_graph),
@@ -189,5 +291,12 @@ const test_case cases[] = {
     CASE(other_threads_do_not_spoil_a_capture),
     CASE(the_legacy_stream_does_not_spoil_a_blocking_streams_capture),
     CASE(a_spoilt_capture_loses_nothing),
+    CASE(a_recycled_handle_in_a_capture_is_another_branch),
+    CASE(a_release_waits_for_a_destroyed_graphs_launch),
+    CASE(a_free_in_a_capture_strands_only_its_block),
+    CASE(a_lasting_graph_strands_nothing_of_later_ones),
+    CASE(a_shortage_does_not_spoil_a_blocking_streams_capture),
+    CASE(graphs_do_not_use_up_the_streams_room_to_grow),
+    CASE(other_resources_refuse_a_mark_and_leave_the_capture_whole),
     {0},
 };

@@ -136,6 +136,14 @@ void *take(nostall_resource *resource, size_t size_bytes, CUstream stream) {
     return block;
 }
 
+void *use_once(nostall_resource *resource, size_t size_bytes, CUstream stream,
+               uint32_t duration_us) {
+    void *block = take(resource, size_bytes, stream);
+    use(stream, duration_us, block, size_bytes, 0, 1);
+    OK(nostall_free(resource, block, size_bytes, stream));
+    return block;
+}
+
 static int run_here(const test_case *c) {
     if (c->fake_setting) putenv((char *)c->fake_setting);
     c->run();

@@ -63,6 +63,10 @@ nostall_pool_usage usage_of(nostall_resource *pool);
 nostall_statistics statistics_of(nostall_resource *statistics);
 void *take(nostall_resource *resource, size_t size_bytes, CUstream stream);
 
+// Allocates, writes and frees, and gives the address that the block had.
+void *use_once(nostall_resource *resource, size_t size_bytes, CUstream stream,
+               uint32_t duration_us);
+
 static inline bool overlap(const void *a, size_t a_bytes, const void *b, size_t b_bytes) {
     return (uintptr_t)a < (uintptr_t)b + b_bytes && (uintptr_t)b < (uintptr_t)a + a_bytes;
 }

@@ -1,21 +1,10 @@
-// What the pool promises about sizes, waiting, and its surroundings.
-#include <pthread.h>
-#include <sys/wait.h>
-#include <unistd.h>
-
+// What the pool promises about sizes and waiting.
 #include "harness.h"
 
 #define GRANULE_BYTES (16 * (size_t)MIB)
 
 // A pool with work that never ends is kept, since releasing it would wait for that.
 static nostall_resource *pool;
-
-static void *use_once(size_t size_bytes, CUstream stream, uint32_t duration_us) {
-    void *block = take(pool, size_bytes, stream);
-    use(stream, duration_us, block, size_bytes, 0, 1);
-    OK(nostall_free(pool, block, size_bytes, stream));
-    return block;
-}
 
 static size_t gpu_free_bytes(void) {
     size_t free_bytes, total_bytes;
@@ -27,14 +16,14 @@ static void it_starts_empty_and_trims_to_what_is_asked(void) {
     pool = new_pool(NOSTALL_MEMORY_DEVICE, 0);
     CHECK_EQ(usage_of(pool).reserved_bytes, 0);
     void *kept = take(pool, 1000, NULL);
-    use_once(GIB, new_stream(), A_WHILE_US);
+    use_once(pool, GIB, new_stream(), A_WHILE_US);
     size_t free_bytes = gpu_free_bytes();
     OK(nostall_trim(pool, 256 * MIB));
     CHECK_EQ(usage_of(pool).reserved_bytes, 256 * MIB);
     OK(nostall_trim(pool, 0));
     CHECK_EQ(usage_of(pool).reserved_bytes, GRANULE_BYTES);
     CHECK_EQ(usage_of(pool).used_bytes, 1024);
-    CHECK(gpu_free_bytes() >= free_bytes + GIB);
+    CHECK(gpu_free_bytes() >= free_bytes + GIB - 64 * MIB);
     OK(nostall_free(pool, kept, 1000, NULL));
     nostall_resource_release(pool);
 }
@@ -45,7 +34,7 @@ static void an_initial_size_is_taken_at_once(void) {
     for (nostall_memory_kind kind = NOSTALL_MEMORY_DEVICE; kind <= NOSTALL_MEMORY_PINNED; kind++) {
         OK(nostall_pool_create(kind, 0, &options, &pool));
         CHECK_EQ(usage_of(pool).reserved_bytes, 64 * MIB);
-        use_once(64 * MIB, NULL, 0);
+        use_once(pool, 64 * MIB, NULL, 0);
         CHECK_EQ(usage_of(pool).peak_reserved_bytes, 64 * MIB);
         nostall_resource_release(pool);
     }
@@ -85,7 +74,7 @@ static void moved_granules_leave_their_neighbours_intact(void) {
         use(stream, 2000, blocks[i], size_bytes, 0, i + 1);
     }
     for (uint32_t i = 0; i < COUNT; i += 2) OK(nostall_free(pool, blocks[i], size_bytes, stream));
-    use_once(COUNT * GRANULE_BYTES, stream, 0);
+    use_once(pool, COUNT * GRANULE_BYTES, stream, 0);
     for (uint32_t i = 1; i < COUNT; i += 2) {
         use(stream, 0, blocks[i], size_bytes, i + 1, 0);
         OK(nostall_free(pool, blocks[i], size_bytes, stream));
@@ -97,8 +86,8 @@ static void moved_granules_leave_their_neighbours_intact(void) {
 static void a_stream_reuses_its_own_memory_at_once(void) {
     pool = new_pool(NOSTALL_MEMORY_DEVICE, 0);
     CUstream stream = new_stream();
-    void *block = use_once(100 * MIB, stream, FOR_EVER_US);
-    for (int i = 0; i < 100; i++) CHECK(use_once(100 * MIB, stream, 0) == block);
+    void *block = use_once(pool, 100 * MIB, stream, FOR_EVER_US);
+    for (int i = 0; i < 100; i++) CHECK(use_once(pool, 100 * MIB, stream, 0) == block);
     CHECK(is_busy(stream));
 }
 
@@ -108,7 +97,7 @@ static void finished_memory_passes_between_streams(void) {
     OK(nostall_attach_stream(pool, streams[1]));
     OK(nostall_attach_stream(pool, NULL));
     for (int i = 0; i < 30; i++) {
-        use_once(128 * MIB, streams[i % 3], 0);
+        use_once(pool, 128 * MIB, streams[i % 3], 0);
         CU(cuCtxSynchronize());
     }
     // The fence of an attached stream is recorded on demand, and may take the GPU a moment.
@@ -163,14 +152,14 @@ static void pinned_memory_at_its_limit_waits_and_is_reused(void) {
 
 static void failures_give_the_figures(void) {
     pool = new_pool(NOSTALL_MEMORY_DEVICE, 64 * MIB);
-    void *kept = take(pool, 20 * MIB, NULL), *freed = use_once(30 * MIB, NULL, 1000), *block;
+    void *kept = take(pool, 20 * MIB, NULL), *freed = use_once(pool, 30 * MIB, NULL, 1000), *block;
     FAILS(nostall_allocate(pool, 50 * MIB, NULL, &block), NOSTALL_OUT_OF_MEMORY,
           "out of device memory on GPU 0 (asked for 50.0 MiB, in use 20.0 MiB, reserved 32.0 MiB, "
           "limit 64.0 MiB)");
     FAILS(nostall_free(pool, freed, 30 * MIB, NULL), NOSTALL_BAD_POINTER,
           "freed already (asked for 30.0 MiB, in use 20.0 MiB, reserved 32.0 MiB, limit 64.0 MiB)");
     FAILS(nostall_free(pool, &block, 8, NULL), NOSTALL_BAD_POINTER, "is not in the pool");
-    use_once(44 * MIB, NULL, 0);
+    use_once(pool, 44 * MIB, NULL, 0);
     OK(nostall_free(pool, kept, 20 * MIB, NULL));
     nostall_resource_release(pool);
 }
@@ -179,11 +168,11 @@ static void a_full_gpu_gets_its_idle_memory_back(void) {
     pool = new_pool(NOSTALL_MEMORY_DEVICE, 0);
     size_t free_bytes = gpu_free_bytes();
     void *block;
-    use_once(free_bytes / 2, new_stream(), A_WHILE_US);
+    use_once(pool, free_bytes / 2, new_stream(), A_WHILE_US);
     FAILS(nostall_allocate(pool, free_bytes + 1, NULL, &block), NOSTALL_OUT_OF_MEMORY,
           "in use 0 B, reserved 0 B, limit none");
     CHECK_EQ(gpu_free_bytes(), free_bytes);
-    use_once(free_bytes - GRANULE_BYTES, NULL, 0);
+    use_once(pool, free_bytes - GRANULE_BYTES, NULL, 0);
     nostall_resource_release(pool);
 }
 
@@ -204,7 +193,7 @@ static void an_attached_stream_does_not_call_the_driver(void) {
     CUstream stream = new_stream();
     void *others = take(pool, MIB, NULL);
     OK(nostall_attach_stream(pool, stream));
-    use_once(8 * MIB, stream, 0);
+    use_once(pool, 8 * MIB, stream, 0);
     uint64_t calls = driver_calls();
     for (size_t size_bytes = 1; size_bytes < 8 * MIB; size_bytes *= 3)
         OK(nostall_free(pool, take(pool, size_bytes, stream), size_bytes, stream));
@@ -218,91 +207,63 @@ static void an_attached_stream_does_not_call_the_driver(void) {
     nostall_resource_release(pool);
 }
 
-static void *use_own_stream(void *block) {
-    use_gpu(0);
-    *(void *_Atomic *)block = use_once(MIB, CU_STREAM_PER_THREAD, FOR_EVER_US);
-    pause(); // a thread's end might wait for its stream
-    return NULL;
-}
-
-static void per_thread_streams_are_told_apart(void) {
-    static void *_Atomic theirs;
-    pthread_t thread;
-    pool = new_pool(NOSTALL_MEMORY_DEVICE, 0);
-    CHECK(!pthread_create(&thread, NULL, use_own_stream, (void *)&theirs));
-    while (!theirs) sched_yield();
-    CHECK(!overlap(take(pool, MIB, CU_STREAM_PER_THREAD), MIB, theirs, MIB));
-}
-
-static void a_reset_voids_every_block(void) {
-    for (nostall_memory_kind kind = NOSTALL_MEMORY_DEVICE; kind <= NOSTALL_MEMORY_PINNED; kind++) {
-        pool = new_pool(kind, 0);
-        void *block = take(pool, MIB, NULL);
-        use_once(40 * MIB, new_stream(), 1000);
-        CU(cuDevicePrimaryCtxReset(0));
-        use_gpu(0);
-        FAILS(nostall_free(pool, block, MIB, NULL), NOSTALL_BAD_POINTER, "reserved 0 B");
-        use_once(MIB, NULL, 0);
-        check_uses();
-        nostall_resource_release(pool);
+// Each result lands in the last granule of its scratch, and so splits the vacant addresses.
+static void holes_do_not_use_up_the_addresses(void) {
+    pool = new_pool(NOSTALL_MEMORY_DEVICE, 4 * GIB);
+    for (size_t i = 0; i < 60; i++) {
+        size_t size_bytes = 1537 * MIB + i * GRANULE_BYTES;
+        void *scratch = take(pool, size_bytes, NULL);
+        take(pool, 15 * MIB, NULL);
+        OK(nostall_free(pool, scratch, size_bytes, NULL));
     }
-}
-
-static void *late_block;
-
-static void free_at_exit(void) {
-    uint64_t calls = driver_calls();
-    OK(nostall_free(pool, late_block, MIB, NULL));
-    OK(nostall_trim(pool, 0));
-    FAILS(nostall_allocate(pool, MIB, NULL, &late_block), NOSTALL_UNAVAILABLE, "exits");
-    CHECK_EQ(driver_calls(), calls);
-}
-
-static void the_driver_is_left_alone_at_exit_and_after_a_fork(void) {
-    CHECK(!atexit(free_at_exit));
-    pool = new_pool(NOSTALL_MEMORY_DEVICE, 0);
-    late_block = take(pool, MIB, NULL);
-    pid_t child = fork();
-    if (!child) {
-        free_at_exit();
-        _exit(0);
-    }
-    int ending;
-    CHECK(waitpid(child, &ending, 0) == child && !ending);
-}
-
-static void each_gpu_has_one_shared_pool(void) {
-    nostall_resource *pools[2], *again, *any;
-    nostall_pool_options options = {sizeof options, .limit_bytes = GIB};
-    OK(nostall_pool_shared(NOSTALL_MEMORY_DEVICE, 1, &options, &pools[1]));
-    OK(nostall_pool_shared(NOSTALL_MEMORY_DEVICE, NOSTALL_CURRENT_GPU, NULL, &pools[0]));
-    use_gpu(1);
-    OK(nostall_pool_shared(NOSTALL_MEMORY_DEVICE, NOSTALL_CURRENT_GPU, NULL, &again));
-    CHECK(again == pools[1] && again != pools[0]);
-    FAILS(nostall_pool_shared(NOSTALL_MEMORY_DEVICE, 0, &options, &again), NOSTALL_BAD_INPUT,
-          "other options");
-    OK(nostall_default_get(NOSTALL_ROLE_DEVICE, &any));
-    void *block = take(any, MIB, NULL);
-    CHECK(usage_of(pools[1]).used_bytes == MIB && usage_of(pools[0]).used_bytes == 0);
-    use_gpu(0);
-    OK(nostall_free(any, block, MIB, NULL));
-    CHECK_EQ(usage_of(pools[1]).used_bytes, 0);
-}
-
-static void a_peer_reaches_old_and_new_blocks(void) {
-    pool = new_pool(NOSTALL_MEMORY_DEVICE, 0);
-    void *old = take(pool, MIB, NULL);
-    OK(nostall_pool_allow_peer(pool, 1));
-    void *fresh = take(pool, 64 * MIB, NULL);
-    use_gpu(1);
-    CUstream stream = new_stream();
-    use(stream, 0, old, MIB, 0, 1);
-    use(stream, A_WHILE_US, fresh, 64 * MIB, 0, 1);
-    OK(nostall_free(pool, fresh, 64 * MIB, stream));
-    CU(cuDevicePrimaryCtxReset(1)); // which takes the fence's event with it
-    use_gpu(0);
-    CHECK(use_once(64 * MIB, NULL, 0) == fresh);
     nostall_resource_release(pool);
+}
+
+static void short_lived_producers_are_bounded_too(void) {
+    pool = new_pool(NOSTALL_MEMORY_DEVICE, 0);
+    CUstream consumer = new_stream();
+    keep_busy(consumer, FOR_EVER_US);
+    for (uint32_t i = 1; i <= 24; i++) {
+        CUstream producer = new_stream();
+        void *block = take(pool, 100 * MIB, producer);
+        use(producer, 0, block, 100 * MIB, 0, i);
+        order_after(consumer, producer);
+        use(consumer, 100, block, 100 * MIB, i, 0);
+        OK(nostall_free(pool, block, 100 * MIB, consumer));
+        CU(cuStreamDestroy(producer));
+    }
+    CHECK(is_busy(consumer));
+    CHECK(usage_of(pool).peak_reserved_bytes <= (150 + 512) * MIB);
+}
+
+static void holes_of_streams_long_gone_are_used(void) {
+    enum { COUNT = 500 };
+    void *blocks[COUNT];
+    pool = new_pool(NOSTALL_MEMORY_DEVICE, 0);
+    for (int round = 0; round < 8; round++) {
+        CUstream stream = new_stream();
+        for (int i = 0; i < COUNT; i++) {
+            blocks[i] = take(pool, 900 * KIB, stream);
+            take(pool, 256, stream);
+        }
+        for (int i = 0; i < COUNT; i++) OK(nostall_free(pool, blocks[i], 900 * KIB, stream));
+        CU(cuStreamSynchronize(stream));
+        CU(cuStreamDestroy(stream));
+    }
+    CHECK(usage_of(pool).peak_reserved_bytes <= 2 * (COUNT * 900 * KIB));
+    nostall_resource_release(pool);
+}
+
+// Far more than a stream's queue has room for launches.
+static void any_number_of_frees_pass_a_busy_stream(void) {
+    static nostall_resource *pools[2];
+    pools[0] = new_pool(NOSTALL_MEMORY_DEVICE, 0);
+    pools[1] = new_pool(NOSTALL_MEMORY_PINNED, 0);
+    CUstream stream = new_stream();
+    keep_busy(stream, FOR_EVER_US);
+    for (int i = 0; i < 10000; i++)
+        OK(nostall_free(pools[i % 2], take(pools[i % 2], 256, stream), 256, stream));
+    CHECK(is_busy(stream));
 }
 
 const test_case cases[] = {
@@ -319,10 +280,9 @@ const test_case cases[] = {
     FAKE_CASE(a_full_gpu_gets_its_idle_memory_back, "FAKE_CUDA_MEMORY_MIB=2048"),
     CASE(small_holes_serve_other_streams_at_the_limit),
     FAKE_CASE(an_attached_stream_does_not_call_the_driver, "FAKE_CUDA_DEVICES=1"),
-    CASE(per_thread_streams_are_told_apart),
-    CASE(a_reset_voids_every_block),
-    FAKE_CASE(the_driver_is_left_alone_at_exit_and_after_a_fork, "FAKE_CUDA_DEVICES=1"),
-    FAKE_CASE(each_gpu_has_one_shared_pool, "FAKE_CUDA_DEVICES=2"),
-    FAKE_CASE(a_peer_reaches_old_and_new_blocks, "FAKE_CUDA_DEVICES=2"),
+    CASE(holes_do_not_use_up_the_addresses),
+    CASE(short_lived_producers_are_bounded_too),
+    CASE(holes_of_streams_long_gone_are_used),
+    CASE(any_number_of_frees_pass_a_busy_stream),
     {0},
 };

@@ -192,12 +192,16 @@ static nostall_status pass_mark(void *inner, void *block, nostall_stream stream)
     return nostall_mark_used(inner, block, stream);
 }
 
+static nostall_status pass_attach(void *inner, nostall_stream stream, bool attached) {
+    return (attached ? nostall_attach_stream : nostall_detach_stream)(inner, stream);
+}
+
 static void release_inner(void *inner) {
     nostall_resource_release(inner);
 }
 
-static nostall_resource_functions passing = {sizeof passing, pass_allocate, pass_free,
-                                             pass_mark,      NULL,          release_inner};
+static nostall_resource_functions passing = {sizeof passing, pass_allocate, pass_free,    pass_mark,
+                                             NULL,           pass_attach,   release_inner};
 
 RESOURCE(users_own, nostall_resource_create(NOSTALL_MEMORY_DEVICE, &passing,
                                             new_pool(NOSTALL_MEMORY_DEVICE, 0), &made))

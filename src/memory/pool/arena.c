@@ -155,7 +155,7 @@ static inline uint32_t *link_to(const arena *a, uint64_t address) {
     return link;
 }
 
-static inline void merge_and_bin(arena *a, uint32_t number) {
+static inline uint32_t merge_and_bin(arena *a, uint32_t number) {
     piece *all = a->pieces.at, *p = &all[number];
     uint32_t left = p->left, right = p->right;
     if (all[right].state == PIECE_FREE) {
@@ -172,13 +172,14 @@ static inline void merge_and_bin(arena *a, uint32_t number) {
         number = left;
     }
     bin(a, number);
+    return number;
 }
 
-static inline void release(arena *a, uint32_t *link) {
+static inline uint32_t release(arena *a, uint32_t *link) {
     uint32_t number = *link;
     *link = a->pieces.at[number].next;
     a->room++;
-    merge_and_bin(a, number);
+    return merge_and_bin(a, number);
 }
 
 bool arena_give_back(arena *a, uint64_t address, uint64_t size_bytes) {
@@ -195,21 +196,18 @@ piece *arena_at(const arena *a, uint64_t address) {
     return number ? &a->pieces.at[number] : NULL;
 }
 
-void arena_release(arena *a, const piece *p) {
-    release(a, link_to(a, p->address));
+uint32_t arena_release(arena *a, const piece *p) {
+    return release(a, link_to(a, p->address));
 }
 
-// Adds the edges whose keys are not 0, or neither.
-static status add_edges(arena *a, const uint64_t keys[2], uint32_t edges[2]) {
-    for (int i = 0; i < 2; i++) {
-        if (!keys[i]) continue;
-        if (map_put(&a->edges, keys[i], a->spare) != STATUS_OK) {
-            if (i && keys[0]) make_spare(a, map_take(&a->edges, keys[0]));
-            return STATUS_NO_MEMORY;
-        }
-        edges[i] = take_spare(a, keys[i], 0);
-    }
-    return STATUS_OK;
+status arena_prepare(arena *a) {
+    TRY(add_spares(a));
+    return map_reserve(&a->edges, a->edges.count + 2);
+}
+
+static uint32_t add_edge(arena *a, uint64_t key) {
+    map_put(&a->edges, key, a->spare);
+    return take_spare(a, key, 0);
 }
 
 static void remove_edge(arena *a, uint32_t edge) {
@@ -217,16 +215,16 @@ static void remove_edge(arena *a, uint32_t edge) {
 }
 
 status arena_add(arena *a, uint64_t start, uint64_t end, bool joins_left, bool joins_right) {
-    TRY(add_spares(a));
+    TRY(arena_prepare(a));
     uint32_t before = joins_left ? map_get(&a->edges, start + 1) : 0;
     uint32_t after = joins_right ? map_get(&a->edges, end) : 0;
-    uint32_t sides[2] = {a->pieces.at[before].left, a->pieces.at[after].right};
-    TRY(add_edges(a, (uint64_t[]){before ? 0 : start, after ? 0 : end + 1}, sides));
+    uint32_t left = before ? a->pieces.at[before].left : add_edge(a, start);
+    uint32_t right = after ? a->pieces.at[after].right : add_edge(a, end + 1);
     if (before) remove_edge(a, before);
     if (after) remove_edge(a, after);
     uint32_t number = take_spare(a, start, end - start);
-    link_pieces(a, sides[0], number);
-    link_pieces(a, number, sides[1]);
+    link_pieces(a, left, number);
+    link_pieces(a, number, right);
     merge_and_bin(a, number);
     a->span_bytes += end - start;
     return STATUS_OK;
@@ -244,20 +242,18 @@ static void fill_between(arena *a, uint32_t left, uint32_t right, uint64_t start
 }
 
 status arena_cut(arena *a, uint32_t number, uint64_t start, uint64_t end) {
-    TRY(add_spares(a));
+    TRY(arena_prepare(a));
     piece cut = a->pieces.at[number];
     bool keeps_left = start > cut.address || a->pieces.at[cut.left].state != PIECE_EDGE;
     bool keeps_right = end < piece_end(&cut) || a->pieces.at[cut.right].state != PIECE_EDGE;
-    uint32_t edges[2] = {0};
-    TRY(add_edges(a, (uint64_t[]){keeps_left ? start + 1 : 0, keeps_right ? end : 0}, edges));
     unbin(a, &cut);
     make_spare(a, number);
     if (keeps_left)
-        fill_between(a, cut.left, edges[0], cut.address, start);
+        fill_between(a, cut.left, add_edge(a, start + 1), cut.address, start);
     else
         remove_edge(a, cut.left);
     if (keeps_right)
-        fill_between(a, edges[1], cut.right, end, piece_end(&cut));
+        fill_between(a, add_edge(a, end), cut.right, end, piece_end(&cut));
     else
         remove_edge(a, cut.right);
     a->span_bytes -= end - start;

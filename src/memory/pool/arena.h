@@ -72,13 +72,14 @@ bool arena_give_back(arena *a, uint64_t address, uint64_t size_bytes);
 // The live or held piece at an address, or NULL. Valid until the arena changes.
 piece *arena_at(const arena *a, uint64_t address);
 
-// Frees a live or held piece.
-void arena_release(arena *a, const piece *p);
+// Frees a live or held piece, and gives the free piece that it is now part of.
+uint32_t arena_release(arena *a, const piece *p);
 
 // Adds free addresses, joined to a span that they touch on a side where `joins` allows it.
 status arena_add(arena *a, uint64_t start, uint64_t end, bool joins_left, bool joins_right);
 
-// Removes addresses that lie within a free piece.
+// Removes addresses that lie within a free piece. After the first of these, the second cannot fail.
+status arena_prepare(arena *a);
 status arena_cut(arena *a, uint32_t number, uint64_t start, uint64_t end);
 
 // The free bytes with which a span begins, or ends, at that address.

@@ -5,6 +5,10 @@
 
 typedef enum { ALLOCATE, FREE_OR_MARK, ATTACH, DETACH } errand;
 
+static inline bool is_ready(const lane *l) {
+    return l->is_listed && !l->debts.count && (!l->home.handle || gpu_is_alive(l->home));
+}
+
 // Locks the stream's lane if it is at hand. On an attached stream that is two loads and the lock;
 // on any other it also asks the driver whether the stream is under capture, and for its id.
 static inline lane *lock_lane_quickly(pool *p, CUstream stream) {
@@ -13,21 +17,17 @@ static inline lane *lock_lane_quickly(pool *p, CUstream stream) {
     lane *l = atomic_load_explicit(&p->by_handle[slot_of_handle(handle)], memory_order_acquire);
     if (l && handle && atomic_load_explicit(&l->attached_as, memory_order_relaxed) == handle) {
         spin_acquire(&l->lock);
-        if (l->is_listed && atomic_load_explicit(&l->attached_as, memory_order_relaxed) == handle)
+        if (atomic_load_explicit(&l->attached_as, memory_order_relaxed) == handle && is_ready(l))
             return l;
         spin_release(&l->lock);
         return NULL;
     }
-    CUstreamCaptureStatus capture;
     unsigned long long id;
-    if (driver.cuStreamIsCapturing(stream, &capture) != CUDA_SUCCESS ||
-        capture != CU_STREAM_CAPTURE_STATUS_NONE ||
-        driver.cuStreamGetId(stream, &id) != CUDA_SUCCESS)
-        return NULL;
+    if (!gpu_is_running(stream) || driver.cuStreamGetId(stream, &id) != CUDA_SUCCESS) return NULL;
     l = atomic_load_explicit(&p->by_id[id % LANE_SLOTS], memory_order_acquire);
     if (!l) return NULL;
     spin_acquire(&l->lock);
-    if (l->is_listed && l->key == id && (l->fences.state != FENCE_OWED || l->attached_as)) return l;
+    if (l->key == id && is_ready(l) && (l->fences.state != FENCE_OWED || l->attached_as)) return l;
     spin_release(&l->lock);
     return NULL;
 }
@@ -47,12 +47,29 @@ void pool_leave(pool_visit *visit) {
     if (visit->is_relaxed) driver.cuThreadExchangeStreamCaptureMode(&visit->mode);
 }
 
+lane *pool_unlock(pool *p) {
+    lane *own = p->locked;
+    p->locked = NULL;
+    if (own) own->waiters++;
+    if (own) spin_release(&own->lock);
+    pthread_mutex_unlock(&p->lock);
+    return own;
+}
+
+void pool_relock(pool *p, lane *own) {
+    pthread_mutex_lock(&p->lock);
+    if (own) spin_acquire(&own->lock);
+    if (own) own->waiters--;
+    p->locked = own;
+}
+
 static status run_errand(request *r, errand what, uint64_t *address) {
     lane *l = r->lane;
     lane_list(r->pool, l);
-    // A fence is owed on an unattached stream only after a free during its capture.
-    if (l->kind == LANE_STREAM && !l->attached_as && l->fences.state == FENCE_OWED)
-        TRY(fences_record(&l->fences, r->stream));
+    // A fence is owed on an unattached stream only if recording it failed.
+    if (l->kind == LANE_STREAM &&
+        (l->debts.count || (!l->attached_as && l->fences.state == FENCE_OWED)))
+        TRY(holds_pay_debts(l, r->stream));
     if (what == ALLOCATE) return refill(r, address);
     if (what == FREE_OR_MARK) return holds_add(r, *address);
     return lane_attach(r, what == ATTACH);
@@ -60,11 +77,13 @@ static status run_errand(request *r, errand what, uint64_t *address) {
 
 static status add_figures(pool *p, status failure, size_t size_bytes) {
     sweep_count(p);
-    char asked[48] = "";
+    char asked[48] = "", kept[64] = "";
+    if (p->graph_bytes)
+        snprintf(kept, sizeof kept, "kept for graphs %s, ", size_text(p->graph_bytes).text);
     if (size_bytes)
         snprintf(asked, sizeof asked, "asked for %s, ", size_text((int64_t)size_bytes).text);
-    return FAIL(failure, "%s (%sin use %s, reserved %s, limit %s)", status_message(), asked,
-                size_text(p->used_bytes).text, size_text((int64_t)p->reserved_bytes).text,
+    return FAIL(failure, "%s (%sin use %s, %sreserved %s, limit %s)", status_message(), asked,
+                size_text(p->used_bytes).text, kept, size_text((int64_t)p->reserved_bytes).text,
                 p->limit_bytes ? size_text((int64_t)p->limit_bytes).text : "none");
 }
 
@@ -79,7 +98,7 @@ static __attribute__((noinline)) status call_slowly(pool *p, errand what, CUstre
     status result = STATUS_OK;
     pthread_mutex_lock(&p->lock);
     r.lane = lane_of_attached(p, stream);
-    if (!r.lane || what != FREE_OR_MARK || !size_bytes) {
+    if (!r.lane || r.lane->home.handle || what != FREE_OR_MARK || !size_bytes) {
         result = pool_enter(p, &visit);
         r.lane = lane_of_attached(p, stream);
     }
@@ -153,4 +172,4 @@ static status trim(resource *self, size_t keep_bytes) {
     return result;
 }
 
-const resource_class pool_class = {allocate, release, mark_used, trim, attach, pool_destroy};
+const resource_class pool_class = {allocate, release, mark_used, trim, attach, pool_destroy, NULL};

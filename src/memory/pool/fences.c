@@ -11,13 +11,20 @@ typedef struct graph_token {
     _Atomic int holders;
 } graph_token;
 
+_Atomic uint64_t fences_ended_graphs;
+
 static void let_go(void *token) {
     if (!--((graph_token *)token)->holders) free(token);
 }
 
-status fences_start(fence_line *line, CUstream stream) {
-    TRY(gpu_context_of(stream, &line->context));
-    return gpu_create_event(line->context, &line->open);
+static void end_graph(void *token) {
+    let_go(token);
+    fences_ended_graphs++;
+}
+
+status fences_start(fence_line *line, gpu_context context) {
+    line->context = context;
+    return gpu_create_event(context, &line->open);
 }
 
 status fences_start_graph(fence_line *line, CUgraph graph) {
@@ -26,7 +33,7 @@ status fences_start_graph(fence_line *line, CUgraph graph) {
     line->graph->holders = 2;
     line->sealed = 1;
     CUuserObject object;
-    status result = CUDA_CALL(cuUserObjectCreate, &object, line->graph, let_go, 1,
+    status result = CUDA_CALL(cuUserObjectCreate, &object, line->graph, end_graph, 1,
                               CU_USER_OBJECT_NO_DESTRUCTOR_SYNC);
     if (result != STATUS_OK) {
         line->graph->holders = 1;
@@ -35,10 +42,6 @@ status fences_start_graph(fence_line *line, CUgraph graph) {
     result = CUDA_CALL(cuGraphRetainUserObject, graph, object, 1, CU_GRAPH_USER_OBJECT_MOVE);
     if (result != STATUS_OK) driver.cuUserObjectRelease(object, 1);
     return result;
-}
-
-void fences_start_blind(fence_line *line, gpu_context context) {
-    line->context = context;
 }
 
 static CUevent event_of(const fence_line *line, uint64_t fence) {
@@ -89,7 +92,12 @@ status fences_seal(fence_line *line) {
     return STATUS_OK;
 }
 
-// Any error but "not ready" means that the context runs nothing any more.
+// Any other error means that the context runs nothing any more.
+static bool may_be_running(CUresult result) {
+    return result == CUDA_ERROR_NOT_READY || (result >= CUDA_ERROR_STREAM_CAPTURE_UNSUPPORTED &&
+                                              result <= CUDA_ERROR_STREAM_CAPTURE_WRONG_THREAD);
+}
+
 void fences_poll(fence_line *line) {
     if (!fences_unfinished(line)) return;
     if (line->graph) {
@@ -99,7 +107,7 @@ void fences_poll(fence_line *line) {
     if (!gpu_is_alive(line->context)) line->finished = line->sealed;
     while (fences_unfinished(line)) {
         CUevent event = event_of(line, line->finished + 1);
-        if (driver.cuEventQuery(event) == CUDA_ERROR_NOT_READY) return;
+        if (may_be_running(driver.cuEventQuery(event))) return;
         line->finished++;
         if (line->spares.count < MAX_SPARES && vec_reserve(&line->spares, MAX_SPARES) == STATUS_OK)
             line->spares.at[line->spares.count++] = event;
@@ -110,16 +118,4 @@ void fences_poll(fence_line *line) {
 
 status fences_await(const fence_line *line, uint64_t fence, CUstream stream) {
     return CUDA_CALL(cuStreamWaitEvent, stream, event_of(line, fence), 0);
-}
-
-void fences_drain(fence_line *line) {
-    if (ends_with_context(line)) return;
-    bool pushed = gpu_push(line->context);
-    CUresult result = driver.cuCtxSynchronize();
-    gpu_pop(pushed);
-    if (result != CUDA_SUCCESS) return;
-    fences_poll(line);
-    if (fences_unfinished(line)) return;
-    line->finished = line->sealed = fences_latest(line);
-    line->state = FENCE_NONE;
 }

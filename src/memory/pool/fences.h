@@ -26,11 +26,11 @@ typedef struct {
     struct graph_token *graph;
 } fence_line;
 
-// Each starts from all zeroes. The last kind is for uses whose stream is unknown: its fences are
-// always owed, and only fences_drain finishes them.
-status fences_start(fence_line *line, CUstream stream);
+// Each starts from all zeroes.
+status fences_start(fence_line *line, gpu_context context);
 status fences_start_graph(fence_line *line, CUgraph graph);
-void fences_start_blind(fence_line *line, gpu_context context);
+// How many graphs have ended in the process.
+extern _Atomic uint64_t fences_ended_graphs;
 
 // Leaves all zeroes.
 void fences_free(fence_line *line);
@@ -59,6 +59,3 @@ void fences_poll(fence_line *line);
 
 // Makes a stream wait on the GPU for a sealed and unfinished fence, which is not a graph's.
 status fences_await(const fence_line *line, uint64_t fence, CUstream stream);
-
-// Waits for the whole context, which finishes an owed fence too.
-void fences_drain(fence_line *line);

@@ -1,4 +1,4 @@
-// The source that reserves addresses once, and maps physical memory into them granule by granule.
+// The source that reserves ample addresses, and maps physical memory into them granule by granule.
 //
 // An idle granule can be mapped somewhere else, next to others, so that scattered free memory makes
 // one large block. Its old address may still be in use by queued work, which the new user's stream
@@ -12,10 +12,16 @@ enum {
     CHECKED_GRANULES = 16,   // before making more than this, ask whether the GPU has them
 };
 
+// Reserved addresses. Runs have its start as their slab.
 typedef struct {
-    uint64_t base, reserved_bytes, granule_bytes;
-    CUmemAllocationProp properties;
+    uint64_t start, end;
     CUmemGenericAllocationHandle *handles; // by granule; 0 where it is vacant or retired
+} reservation;
+
+typedef struct {
+    uint64_t granule_bytes;
+    CUmemAllocationProp properties;
+    VEC(reservation) reservations; // one, unless holes have used that up
     run_set vacant, retired;
     VEC(uint64_t) donors; // addresses of the idle granules that one growth moves
 } granules;
@@ -25,8 +31,42 @@ typedef struct {
     uint64_t start, end, new_start, new_end;
 } plan;
 
+static const reservation *reservation_of(const granules *g, uint64_t address) {
+    const reservation *found = g->reservations.at;
+    while (address < found->start || address >= found->end) found++;
+    return found;
+}
+
 static CUmemGenericAllocationHandle *handle_at(const granules *g, uint64_t address) {
-    return &g->handles[(address - g->base) / g->granule_bytes];
+    const reservation *in = reservation_of(g, address);
+    return &in->handles[(address - in->start) / g->granule_bytes];
+}
+
+static run run_of(const granules *g, uint64_t start, uint64_t end, lane *last_user,
+                  uint64_t fence) {
+    return (run){start, end, reservation_of(g, start)->start, last_user, fence};
+}
+
+static status reserve_addresses(const pool *p, granules *g) {
+    TRY(vec_reserve(&g->reservations, g->reservations.count + 1));
+    TRY(runs_prepare(&g->vacant));
+    CUdeviceptr start = 0;
+    uint64_t size_bytes = 0;
+    status result = STATUS_NO_MEMORY;
+    bool pushed = gpu_push(p->context);
+    for (uint64_t times = ADDRESSES_PER_BYTE; times && result != STATUS_OK; times /= 2) {
+        size_bytes = times * round_up(p->capacity_bytes, g->granule_bytes);
+        result = CUDA_CALL(cuMemAddressReserve, &start, size_bytes, 0, 0, 0);
+    }
+    gpu_pop(pushed);
+    TRY(result);
+    reservation added = {start, start + size_bytes,
+                         calloc(size_bytes / g->granule_bytes, sizeof *added.handles)};
+    if (!added.handles) driver.cuMemAddressFree(start, size_bytes);
+    if (!added.handles) return FAIL_NO_MEMORY();
+    g->reservations.at[g->reservations.count++] = added;
+    runs_add(&g->vacant, run_of(g, added.start, added.end, NULL, 0));
+    return STATUS_OK;
 }
 
 static int attribute(const pool *p, CUdevice_attribute which) {
@@ -47,31 +87,19 @@ static status start(pool *p) {
     uint64_t pages = PAGES_PER_GRANULE;
     while (p->limit_bytes / POOL_PAGE_BYTES % pages) pages--;
     g->granule_bytes = pages * POOL_PAGE_BYTES;
-
-    CUdeviceptr base = 0;
-    status result = STATUS_NO_MEMORY;
-    for (uint64_t times = ADDRESSES_PER_BYTE; times && result != STATUS_OK; times /= 2) {
-        g->reserved_bytes = times * round_up(p->capacity_bytes, g->granule_bytes);
-        result = CUDA_CALL(cuMemAddressReserve, &base, g->reserved_bytes, 0, 0, 0);
-    }
-    TRY(result);
-    g->base = base;
-    g->handles = calloc(g->reserved_bytes / g->granule_bytes, sizeof *g->handles);
-    if (!g->handles) return FAIL_NO_MEMORY();
-    TRY(runs_prepare(&g->vacant));
-    runs_add(&g->vacant, (run){.start = g->base, .end = g->base + g->reserved_bytes});
-    return STATUS_OK;
+    return reserve_addresses(p, g);
 }
 
 // The place that needs the fewest granules, counting the free memory on either side of a vacancy.
 static plan choose_place(const request *r, const granules *g) {
     plan best = {.new_end = UINT64_MAX};
     for (const run *hole = g->vacant.at; hole < g->vacant.at + g->vacant.count; hole++) {
-        plan each = {idle_reach(r, hole->start, 0, true), .new_start = hole->start};
+        plan each = {idle_reach(r, hole->start, hole->slab, true), .new_start = hole->start};
         each.end = each.start + r->size_bytes;
         if (each.end <= hole->start) continue;
         each.new_end = hole->start + round_up(each.end - hole->start, g->granule_bytes);
-        if (each.new_end > hole->end && idle_reach(r, hole->end, 0, false) < each.end) continue;
+        if (each.new_end > hole->end && idle_reach(r, hole->end, hole->slab, false) < each.end)
+            continue;
         if (each.new_end > hole->end) each.new_end = hole->end;
         if (each.new_end - each.new_start < best.new_end - best.new_start) best = each;
     }
@@ -80,9 +108,10 @@ static plan choose_place(const request *r, const granules *g) {
 
 // Shrinks [*start, *end) to whole granules that the plan does not use. False if there are none.
 static bool whole_granules(const granules *g, const plan *to, uint64_t *start, uint64_t *end) {
+    uint64_t base = reservation_of(g, *start)->start;
     if (*start < to->end && *end > to->start) *start = to->end;
-    *start = g->base + round_up(*start - g->base, g->granule_bytes);
-    *end = g->base + round_down(*end - g->base, g->granule_bytes);
+    *start = base + round_up(*start - base, g->granule_bytes);
+    *end = base + round_down(*end - base, g->granule_bytes);
     return *start < *end;
 }
 
@@ -93,7 +122,8 @@ static status list_donors(const request *r, granules *g, const plan *to, size_t 
     for (size_t i = idle->count; i > 0 && g->donors.count < wanted;) {
         if (!idle_suits(r, &idle->at[--i])) continue;
         uint64_t end = idle->at[i].end;
-        while (i && idle->at[i - 1].end == idle->at[i].start && idle_suits(r, &idle->at[i - 1]))
+        while (i && idle->at[i - 1].end == idle->at[i].start &&
+               idle->at[i - 1].slab == idle->at[i].slab && idle_suits(r, &idle->at[i - 1]))
             i--;
         uint64_t first = idle->at[i].start;
         if (!whole_granules(g, to, &first, &end)) continue;
@@ -201,7 +231,7 @@ static status tidy(pool *p) {
         for (uint64_t address = old.start; address < old.end; address += g->granule_bytes)
             unmap_one(g, address, false);
         runs_remove(&g->retired, old.start, old.end);
-        runs_add(&g->vacant, (run){.start = old.start, .end = old.end});
+        runs_add(&g->vacant, run_of(g, old.start, old.end, NULL, 0));
     }
     return STATUS_OK;
 }
@@ -218,6 +248,10 @@ static status grow(request *r, uint64_t ceiling_bytes, uint64_t move_bytes, uint
     pool *p = r->pool;
     granules *g = p->source_state;
     plan to = choose_place(r, g);
+    if (!to.start && r->size_bytes <= p->capacity_bytes && !idle_find(r)) {
+        TRY(reserve_addresses(p, g));
+        to = choose_place(r, g);
+    }
     if (!to.start) return STATUS_OK;
     uint64_t size_bytes = to.new_end - to.new_start, fence = 0;
     TRY(find_donors(r, g, &to,
@@ -236,10 +270,11 @@ static status grow(request *r, uint64_t ceiling_bytes, uint64_t move_bytes, uint
         uint64_t donor = g->donors.at[i];
         *handle_at(g, donor) = 0;
         runs_remove(&p->idle, donor, donor + g->granule_bytes);
-        runs_add(&g->retired, (run){donor, donor + g->granule_bytes, 0, last_user, fence});
+        runs_add(&g->retired, run_of(g, donor, donor + g->granule_bytes, last_user, fence));
     }
     runs_remove(&g->vacant, to.new_start, to.new_end);
-    runs_add(&p->idle, (run){to.new_start, to.new_end, 0, last_user, fence});
+    runs_add(&p->idle, run_of(g, to.new_start, to.new_end, last_user, fence));
+    p->has_labels |= fence != 0;
     p->move_credit_bytes -= moved_bytes < p->move_credit_bytes ? moved_bytes : p->move_credit_bytes;
     if (new_bytes) pool_set_reserved(p, p->reserved_bytes + new_bytes);
     *place = to.start;
@@ -257,34 +292,39 @@ static status shrink(pool *p, uint64_t keep_bytes) {
         uint64_t address = g->donors.at[i];
         unmap_one(g, address, true);
         runs_remove(&p->idle, address, address + g->granule_bytes);
-        runs_add(&g->vacant, (run){.start = address, .end = address + g->granule_bytes});
+        runs_add(&g->vacant, run_of(g, address, address + g->granule_bytes, NULL, 0));
     }
     pool_set_reserved(p, p->reserved_bytes - g->donors.count * g->granule_bytes);
     return STATUS_OK;
 }
 
-// What lies between the vacancies is mapped, retired addresses included.
+// Moves on to the next address that is mapped, retired ones included. False at the end.
+static bool skip_vacant(const granules *g, const reservation *in, uint64_t *address) {
+    const run *hole = *address < in->end ? runs_at(&g->vacant, *address) : NULL;
+    if (hole) *address = hole->end;
+    return *address < in->end;
+}
+
 static status allow_peer(pool *p, int gpu) {
     const granules *g = p->source_state;
-    uint64_t first = g->base;
-    for (size_t i = 0; i <= g->vacant.count; i++) {
-        uint64_t end = i < g->vacant.count ? g->vacant.at[i].start : g->base + g->reserved_bytes;
-        if (first < end) TRY(set_access(gpu, first, end));
-        if (i < g->vacant.count) first = g->vacant.at[i].end;
-    }
+    for (const reservation *in = g->reservations.at;
+         in < g->reservations.at + g->reservations.count; in++)
+        for (uint64_t at = in->start; skip_vacant(g, in, &at); at += g->granule_bytes)
+            TRY(set_access(gpu, at, at + g->granule_bytes));
     return STATUS_OK;
 }
 
 static void stop(pool *p) {
     granules *g = p->source_state;
     if (!g) return;
-    for (uint64_t address = g->base; g->vacant.at && address < g->base + g->reserved_bytes;) {
-        const run *hole = runs_at(&g->vacant, address);
-        if (!hole) unmap_one(g, address, *handle_at(g, address) != 0);
-        address = hole ? hole->end : address + g->granule_bytes;
+    for (size_t i = 0; i < g->reservations.count; i++) {
+        const reservation *in = &g->reservations.at[i];
+        for (uint64_t at = in->start; skip_vacant(g, in, &at); at += g->granule_bytes)
+            unmap_one(g, at, *handle_at(g, at) != 0);
+        driver.cuMemAddressFree(in->start, in->end - in->start);
+        free(in->handles);
     }
-    if (g->base) driver.cuMemAddressFree(g->base, g->reserved_bytes);
-    free(g->handles);
+    vec_free(&g->reservations);
     vec_free(&g->vacant);
     vec_free(&g->retired);
     vec_free(&g->donors);

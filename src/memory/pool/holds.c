@@ -1,6 +1,9 @@
 // Frees and marks that the block's own stream does not order. Each puts a hold on the block, behind
 // a fence of the stream that it was made on. The block goes back to its owner's arena once it is
 // freed and its last hold is gone.
+//
+// No event can be recorded on a stream under capture, so a hold for its earlier work is a *debt*,
+// which has no fence yet. The stream's next call outside the capture pays it.
 #include <string.h>
 
 #include "base/align.h"
@@ -17,12 +20,7 @@ static status prepare(lane *l) {
         memmove(l->holds.at, l->holds.at + l->first_hold, l->holds.count * sizeof(hold));
         l->first_hold = 0;
     }
-    return vec_reserve(&l->holds, l->holds.count + 1);
-}
-
-static void put_hold(lane *l, lane *owner, piece *block) {
-    l->holds.at[l->holds.count++] = (hold){owner, block->address, fences_latest(&l->fences)};
-    block->holds++;
+    return vec_reserve(&l->holds, l->holds.count + l->debts.count + 1);
 }
 
 static void let_go(pool *p, hold *h) {
@@ -33,36 +31,97 @@ static void let_go(pool *p, hold *h) {
         lane_list(p, h->owner);
     }
     lane_unlock(p, h->owner);
-    h->owner = NULL;
 }
 
 void holds_collect(pool *p, lane *l) {
-    for (; l->first_hold < l->holds.count; l->first_hold++) {
-        hold *h = &l->holds.at[l->first_hold];
-        if (h->owner && h->fence > l->fences.finished) return;
-        if (h->owner) let_go(p, h);
-    }
+    while (l->first_hold < l->holds.count && l->holds.at[l->first_hold].fence <= l->fences.finished)
+        let_go(p, &l->holds.at[l->first_hold++]);
 }
 
-// A block that is freed within a capture may be in use by what the stream queued before that, and
-// no event can be recorded for it now. If the owner has this handle, it either is this stream and
-// pays the fence at its next call, or is gone and never does, which is as safe as the blind lane.
-static status hold_for_earlier_work(request *r, lane *owner, piece *block) {
-    lane *earlier = owner;
+status holds_pay_debts(lane *l, CUstream stream) {
+    TRY(prepare(l));
+    TRY(fences_record(&l->fences, stream));
+    for (size_t i = 0; i < l->debts.count; i++) {
+        l->debts.at[i].fence = fences_latest(&l->fences);
+        l->holds.at[l->holds.count++] = l->debts.at[i];
+    }
+    l->debts.count = 0;
+    l->settlements++;
+    return STATUS_OK;
+}
+
+// Whether the hold alone keeps a freed block from its arena.
+static bool is_last(pool *p, const hold *h) {
+    lane_lock(p, h->owner);
+    const piece *block = arena_at(&h->owner->arena, h->address);
+    bool is = block->state == PIECE_HELD && block->holds == 1;
+    lane_unlock(p, h->owner);
+    return is;
+}
+
+// Other threads may add debts while the pool is unlocked, or pay or drain them.
+void holds_drain_debts(pool *p, lane *l) {
+    bool is_worth_it = false;
+    for (size_t i = 0; i < l->debts.count && !is_worth_it; i++)
+        is_worth_it = is_last(p, &l->debts.at[i]);
+    if (!is_worth_it) return;
+    size_t count = l->debts.count;
+    uint64_t settlements = l->settlements;
+    gpu_context context = l->fences.context;
+    lane *own = pool_unlock(p);
+    bool has_drained = gpu_drain(context);
+    pool_relock(p, own);
+    if (!has_drained || l->settlements != settlements) return;
+    for (size_t i = 0; i < count; i++) let_go(p, &l->debts.at[i]);
+    lane_lock(p, l);
+    l->debts.count -= count;
+    memmove(l->debts.at, l->debts.at + count, l->debts.count * sizeof(hold));
+    l->settlements++;
+    lane_unlock(p, l);
+}
+
+static status push_debt(pool *p, lane *l, lane *locked_too, hold debt) {
+    if (l != locked_too) lane_lock(p, l);
+    status result = vec_push(&l->debts, debt);
+    lane_list(p, l);
+    if (l != locked_too) lane_unlock(p, l);
+    return result;
+}
+
+// A block that is freed within a capture may be in use by what the stream queued before that. If
+// the owner has this handle, it either is this stream, or is gone and never pays, which is as safe
+// as the blind lane.
+static status owe_for_earlier_work(request *r, lane *owner, piece *block) {
+    lane *debtor = owner;
     if (owner->kind != LANE_STREAM || owner->attached_as || owner->stream != r->stream ||
         r->stream == CU_STREAM_PER_THREAD)
-        TRY(lane_for_blind(r->pool, &earlier));
-    TRY(prepare(earlier));
-    if (earlier != owner) lane_lock(r->pool, earlier);
-    earlier->fences.state = FENCE_OWED;
-    lane_list(r->pool, earlier);
-    put_hold(earlier, owner, block);
-    if (earlier != owner) lane_unlock(r->pool, earlier);
+        TRY(lane_for_blind(r->pool, LANE_BLIND, &debtor));
+    TRY(push_debt(r->pool, debtor, owner, (hold){owner, block->address, 0}));
+    block->holds++;
+    return STATUS_OK;
+}
+
+static status put_hold(request *r, lane *owner, piece *block) {
+    lane *l = r->lane;
+    hold added = {owner, block->address, 0};
+    if (l->kind == LANE_BLIND || l->kind == LANE_LEGACY) {
+        TRY(vec_push(&l->debts, added));
+        block->holds++;
+        return STATUS_OK;
+    }
+    TRY(prepare(l));
+    TRY(lane_note_use(r));
+    if (r->size_bytes && l->kind == LANE_GRAPH && owner->capture_id != l->capture_id)
+        TRY(owe_for_earlier_work(r, owner, block));
+    if (owner == l && l->reuses_in_order) return STATUS_OK;
+    added.fence = fences_latest(&l->fences);
+    l->holds.at[l->holds.count++] = added;
+    block->holds++;
+    if (owner != l && r->size_bytes) l->freed_for_others_bytes += (int64_t)piece_bytes(block);
     return STATUS_OK;
 }
 
 static status add_to_owner(request *r, lane *owner, uint64_t address) {
-    lane *l = r->lane;
     piece *block = arena_at(&owner->arena, address);
     if (!block || block->state != PIECE_LIVE)
         return FAIL(STATUS_BAD_POINTER,
@@ -71,11 +130,7 @@ static status add_to_owner(request *r, lane *owner, uint64_t address) {
     if (r->size_bytes && round_up(r->size_bytes, ARENA_UNIT) != piece_bytes(block))
         return FAIL(STATUS_BAD_INPUT, "cannot free %p as %zu bytes, since it has %zu",
                     (void *)address, (size_t)r->size_bytes, (size_t)piece_bytes(block));
-    TRY(prepare(l));
-    TRY(lane_note_use(r));
-    if (r->size_bytes && l->kind == LANE_GRAPH && owner->capture_id != l->capture_id)
-        TRY(hold_for_earlier_work(r, owner, block));
-    if (owner != l || !l->reuses_in_order) put_hold(l, owner, block);
+    TRY(put_hold(r, owner, block));
     if (!r->size_bytes) return STATUS_OK;
     lane_list(r->pool, owner);
     owner->used_bytes -= (int64_t)piece_bytes(block);
@@ -109,31 +164,92 @@ status holds_add(request *r, uint64_t address) {
     return STATUS_OK;
 }
 
-static status await_lane(request *r, lane *other, bool *has_waited) {
-    arena *own = &r->lane->arena;
-    uint64_t awaited = 0;
-    for (size_t i = other->first_hold; i < other->holds.count; i++) {
-        hold *h = &other->holds.at[i];
-        if (h->fence > other->fences.sealed) break;
-        if (h->owner != r->lane || arena_at(own, h->address)->state != PIECE_HELD) continue;
-        if (h->fence > awaited && h->fence > other->fences.finished)
-            TRY(fences_await(&other->fences, awaited = h->fence, r->stream));
-        *has_waited = true;
-        let_go(r->pool, h);
-        if (arena_find(own, r->size_bytes)) break;
+// Blocks that the request's stream takes over from holds, by waiting for them on the GPU.
+typedef struct {
+    request *r;
+    uint64_t taken_bytes;
+    bool is_enough;
+} takeover;
+
+static status await_fence(const takeover *t, const lane *l, uint64_t fence) {
+    return fence > l->fences.finished ? fences_await(&l->fences, fence, t->r->stream) : STATUS_OK;
+}
+
+// Another lane's block becomes idle, behind the fence that the request's lane is about to seal. It
+// may have had an earlier user on that lane, whose work the hold does not cover.
+static status take_from_other(takeover *t, lane *owner, piece *block) {
+    lane *own = t->r->lane;
+    uint64_t start = block->address, end = piece_end(block);
+    TRY(await_fence(t, owner, lane_free_fence(owner)));
+    TRY(arena_prepare(&owner->arena));
+    TRY(idle_prepare(t->r->pool));
+    block = arena_at(&owner->arena, start);
+    own->fences.state = FENCE_OWED;
+    return idle_cut(t->r->pool, owner, arena_release(&owner->arena, block), start, end, own,
+                    fences_latest(&own->fences));
+}
+
+// Sets *is_gone if the hold has been dealt with.
+static status take_over(takeover *t, const lane *holder, const hold *h, bool *is_gone) {
+    // Scattered blocks are of use only as whole granules, so somewhat more than asked for is taken.
+    const uint64_t enough_bytes = 2 * t->r->size_bytes + 32 * MIB;
+    lane *owner = h->owner, *own = t->r->lane;
+    piece *block = arena_at(&owner->arena, h->address);
+    if (block->state != PIECE_HELD) return STATUS_OK;
+    if (owner != own) {
+        if (owner->kind == LANE_GRAPH || block->holds > 1 ||
+            piece_bytes(block) < LEAST_SHARED_BYTES)
+            return STATUS_OK;
+        TRY(lane_seal(owner));
+        if (lane_free_fence(owner) > owner->fences.sealed) return STATUS_OK;
     }
+    TRY(await_fence(t, holder, h->fence));
+    uint64_t size_bytes = piece_bytes(block);
+    t->taken_bytes += size_bytes;
+    if (owner != own) {
+        status result = take_from_other(t, owner, block);
+        *is_gone = !arena_at(&owner->arena, h->address);
+        t->is_enough = size_bytes >= t->r->size_bytes || t->taken_bytes >= enough_bytes;
+        return result;
+    }
+    own->fences.state = FENCE_OWED;
+    if (!--block->holds) arena_release(&own->arena, block);
+    *is_gone = true;
+    t->is_enough = arena_find(&own->arena, t->r->size_bytes) != 0;
     return STATUS_OK;
 }
 
-status holds_await(request *r) {
-    pool *p = r->pool;
-    bool has_waited = false;
+// The holds that stay are moved up to the end of those visited, so that none is passed over twice.
+static status take_over_from(takeover *t, lane *holder) {
+    pool *p = t->r->pool;
+    hold *all = holder->holds.at;
+    size_t end = holder->first_hold, kept = end;
     status result = STATUS_OK;
-    for (size_t i = 0; i < p->listed.count && result == STATUS_OK; i++) {
-        if (arena_find(&r->lane->arena, r->size_bytes)) break;
-        if (p->listed.at[i]->kind == LANE_STREAM)
-            result = await_lane(r, p->listed.at[i], &has_waited);
+    for (; end < holder->holds.count && all[end].fence <= holder->fences.sealed && !t->is_enough &&
+           result == STATUS_OK;
+         end++) {
+        bool is_gone = false;
+        lane_lock(p, all[end].owner);
+        result = take_over(t, holder, &all[end], &is_gone);
+        if (is_gone) lane_list(p, all[end].owner);
+        lane_unlock(p, all[end].owner);
+        if (!is_gone) all[kept++] = all[end];
     }
-    if (has_waited) TRY(lane_note_use(r));
+    size_t count = kept - holder->first_hold;
+    if (count) memmove(all + end - count, all + holder->first_hold, count * sizeof *all);
+    holder->first_hold = end - count;
+    return result;
+}
+
+status holds_await(request *r, bool *has_taken) {
+    pool *p = r->pool;
+    takeover t = {.r = r};
+    status result = STATUS_OK;
+    for (size_t i = 0; i < p->listed.count && !t.is_enough && result == STATUS_OK; i++)
+        if (p->listed.at[i]->kind != LANE_GRAPH) result = take_over_from(&t, p->listed.at[i]);
+    *has_taken = t.taken_bytes != 0;
+    if (!*has_taken) return result;
+    TRY(lane_note_use(r));
+    TRY(lane_seal(r->lane));
     return result;
 }

@@ -3,7 +3,6 @@
 #include "memory/pool/pool.h"
 
 // A lane takes an eighth of what it has at a time, so that short-lived streams strand little.
-#define LEAST_CLAIM_BYTES (64 * KIB)
 #define MOST_CLAIM_BYTES (4 * MIB)
 
 static bool is_finished(const run *idle) {
@@ -31,7 +30,27 @@ uint64_t idle_reach(const request *r, uint64_t address, uint64_t slab, bool left
     }
 }
 
+// Looking beyond a run costs some searches, so among many runs one that fits by itself comes first.
+static const run *find_single(const request *r) {
+    enum { MANY_RUNS = 64 };
+    const run_set *idle = &r->pool->idle;
+    const run *best = NULL;
+    uint64_t best_bytes = UINT64_MAX;
+    for (const run *each = idle->at; idle->count >= MANY_RUNS && each < idle->at + idle->count;
+         each++) {
+        uint64_t size_bytes = each->end - each->start;
+        if (size_bytes < r->size_bytes || size_bytes >= best_bytes || !idle_suits(r, each))
+            continue;
+        best = each;
+        best_bytes = size_bytes;
+        if (size_bytes - r->size_bytes <= r->size_bytes / 8) break;
+    }
+    return best;
+}
+
 uint64_t idle_find(const request *r) {
+    const run *single = find_single(r);
+    if (single) return single->start;
     const run_set *idle = &r->pool->idle;
     uint64_t best = 0, best_bytes = UINT64_MAX, end = 0;
     for (const run *each = idle->at; each < idle->at + idle->count; each++) {
@@ -71,8 +90,7 @@ static bool owns(const pool *p, const lane *l, uint64_t address, uint64_t slab) 
 }
 
 static status claim_run(pool *p, lane *l, run claimed) {
-    TRY(runs_prepare(&p->idle));
-    TRY(runs_prepare(&p->owned));
+    TRY(idle_prepare(p));
     TRY(arena_add(&l->arena, claimed.start, claimed.end,
                   owns(p, l, claimed.start - 1, claimed.slab),
                   owns(p, l, claimed.end, claimed.slab)));
@@ -86,7 +104,7 @@ status idle_claim(request *r, uint64_t start) {
     const run *first = &p->idle.at[runs_after(&p->idle, start)];
     int64_t share_bytes = (int64_t)round_up(r->lane->arena.span_bytes / 8, ARENA_UNIT);
     int64_t claim_bytes =
-        max64((int64_t)r->size_bytes, clamp64(share_bytes, LEAST_CLAIM_BYTES, MOST_CLAIM_BYTES));
+        max64((int64_t)r->size_bytes, clamp64(share_bytes, LEAST_SHARED_BYTES, MOST_CLAIM_BYTES));
     uint64_t end = idle_reach(r, first->end, first->slab, false), fence;
     if (end > start + (uint64_t)claim_bytes) end = start + (uint64_t)claim_bytes;
     TRY(idle_order_after(r, start, end, &fence));
@@ -100,16 +118,26 @@ status idle_claim(request *r, uint64_t start) {
     return STATUS_OK;
 }
 
+status idle_prepare(pool *p) {
+    TRY(runs_prepare(&p->idle));
+    return runs_prepare(&p->owned);
+}
+
+status idle_cut(pool *p, lane *l, uint32_t number, uint64_t start, uint64_t end, lane *last_user,
+                uint64_t fence) {
+    TRY(idle_prepare(p));
+    TRY(arena_cut(&l->arena, number, start, end));
+    runs_add(&p->idle,
+             (run){start, end, runs_at(&p->owned, start)->slab, fence ? last_user : NULL, fence});
+    runs_remove(&p->owned, start, end);
+    p->has_labels |= fence != 0;
+    return STATUS_OK;
+}
+
 // The fence is sealed, so that it finishes even if the stream never rests.
 status idle_surrender(pool *p, lane *l, uint32_t number, uint64_t start, uint64_t end) {
     if (l->reuses_in_order) TRY(lane_seal(l));
-    uint64_t fence = lane_free_fence(l);
-    TRY(runs_prepare(&p->idle));
-    TRY(runs_prepare(&p->owned));
-    TRY(arena_cut(&l->arena, number, start, end));
-    runs_add(&p->idle, (run){start, end, runs_at(&p->owned, start)->slab, fence ? l : NULL, fence});
-    runs_remove(&p->owned, start, end);
-    return STATUS_OK;
+    return idle_cut(p, l, number, start, end, l, lane_free_fence(l));
 }
 
 // A small piece between two live blocks is of no use to a larger request, or to the source.

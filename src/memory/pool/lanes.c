@@ -64,7 +64,10 @@ static status make(pool *p, uint64_t key, lane_kind kind, status started, fence_
     l->key = key;
     l->kind = kind;
     l->fences = *fences;
-    l->reuses_in_order = p->base.kind == NOSTALL_MEMORY_DEVICE && kind != LANE_BLIND;
+    l->home =
+        kind == LANE_STREAM && fences->context.id != p->context.id ? p->context : (gpu_context){0};
+    l->reuses_in_order =
+        p->base.kind == NOSTALL_MEMORY_DEVICE && (kind == LANE_STREAM || kind == LANE_GRAPH);
     lane_list(p, l);
     spin_release(&l->lock);
     return STATUS_OK;
@@ -77,50 +80,71 @@ lane *lane_of_attached(pool *p, CUstream stream) {
     return l;
 }
 
-status lane_for_blind(pool *p, lane **found) {
+status lane_for_blind(pool *p, lane_kind kind, lane **found) {
     gpu_context context;
     TRY(CUDA_CALL(cuCtxGetCurrent, &context.handle));
     TRY(CUDA_CALL(cuCtxGetId, context.handle, &context.id));
-    uint64_t key = key_of(UINT64_MAX, context.id);
+    uint64_t key = key_of(UINT64_MAX - kind, context.id);
     *found = lane_by_key(p, key);
     if (*found) return STATUS_OK;
     fence_line fences = {0};
-    fences_start_blind(&fences, context);
-    return make(p, key, LANE_BLIND, STATUS_OK, &fences, found);
+    return make(p, key, kind, fences_start(&fences, context), &fences, found);
 }
 
-static status lane_of_capture(pool *p, CUstream stream, uint64_t capture_id, CUgraph graph,
-                              lane **found) {
-    uint64_t key =
-        key_of(capture_id + 1, stream == CU_STREAM_PER_THREAD ? pthread_self() : (uintptr_t)stream);
-    *found = lane_by_key(p, key);
-    if (*found) return STATUS_OK;
+// A stream may be destroyed within a capture, and its handle come back for a parallel branch. So a
+// lane serves only calls that the graph orders after its last one. It takes over `point`.
+static status lane_at_point(pool *p, uint64_t key, CUgraph graph, capture_point *point,
+                            bool is_known, lane **found) {
+    lane *l = lane_by_key(p, key);
+    if (l && !(is_known && ancestry_follows(point, &l->last_point))) l = NULL;
     fence_line fences = {0};
-    TRY(make(p, key, LANE_GRAPH, fences_start_graph(&fences, graph), &fences, found));
-    (*found)->capture_id = capture_id;
+    if (!l) TRY(make(p, key, LANE_GRAPH, fences_start_graph(&fences, graph), &fences, &l));
+    capture_point before = l->last_point;
+    l->last_point = *point;
+    *point = before;
+    if (!is_known) map_take(&p->lanes_by_key, key);
+    *found = l;
     return STATUS_OK;
 }
 
+static status lane_of_capture(pool *p, CUstream stream, lane **found) {
+    CUstreamCaptureStatus capture;
+    cuuint64_t id;
+    CUgraph graph;
+    const CUgraphNode *nodes;
+    size_t count = 0;
+    // It does not give the nodes when their edges are of a special kind.
+    bool is_known = driver.cuStreamGetCaptureInfo_v2(stream, &capture, &id, &graph, &nodes,
+                                                     &count) == CUDA_SUCCESS;
+    if (!is_known)
+        TRY(CUDA_CALL(cuStreamGetCaptureInfo_v2, stream, &capture, &id, &graph, NULL, NULL));
+    if (capture != CU_STREAM_CAPTURE_STATUS_ACTIVE) return lane_for_blind(p, LANE_BLIND, found);
+    capture_point point = {0};
+    TRY(vec_resize(&point, is_known ? count : 0));
+    for (size_t i = 0; i < point.count; i++) point.at[i] = nodes[i];
+    uint64_t key =
+        key_of(id + 1, stream == CU_STREAM_PER_THREAD ? pthread_self() : (uintptr_t)stream);
+    status result = lane_at_point(p, key, graph, &point, is_known, found);
+    vec_free(&point);
+    if (result == STATUS_OK) (*found)->capture_id = id + 1;
+    return result;
+}
+
 status lane_of_stream(pool *p, CUstream stream, lane **found) {
-    CUstreamCaptureStatus capture = CU_STREAM_CAPTURE_STATUS_NONE;
-    cuuint64_t capture_id = 0;
-    CUgraph graph = NULL;
-    CUresult result =
-        driver.cuStreamGetCaptureInfo_v2(stream, &capture, &capture_id, &graph, NULL, NULL);
-    // Any use of the legacy stream would spoil the capture of a blocking one.
-    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT ||
-        (result == CUDA_SUCCESS && capture == CU_STREAM_CAPTURE_STATUS_INVALIDATED))
-        return lane_for_blind(p, found);
-    TRY(gpu_result(result, "cuStreamGetCaptureInfo"));
-    if (capture == CU_STREAM_CAPTURE_STATUS_ACTIVE)
-        return lane_of_capture(p, stream, capture_id, graph, found);
+    CUstreamCaptureStatus capture;
+    CUresult result = driver.cuStreamIsCapturing(stream, &capture);
+    if (result == CUDA_ERROR_STREAM_CAPTURE_IMPLICIT) return lane_for_blind(p, LANE_LEGACY, found);
+    TRY(gpu_result(result, "cuStreamIsCapturing"));
+    if (capture != CU_STREAM_CAPTURE_STATUS_NONE) return lane_of_capture(p, stream, found);
 
     unsigned long long id;
     TRY(CUDA_CALL(cuStreamGetId, stream, &id));
     *found = lane_by_key(p, id);
     if (!*found) {
         fence_line fences = {0};
-        TRY(make(p, id, LANE_STREAM, fences_start(&fences, stream), &fences, found));
+        gpu_context context;
+        TRY(gpu_context_of(stream, &context));
+        TRY(make(p, id, LANE_STREAM, fences_start(&fences, context), &fences, found));
         (*found)->stream = stream;
     }
     p->by_id[id % LANE_SLOTS] = *found;
@@ -130,7 +154,7 @@ status lane_of_stream(pool *p, CUstream stream, lane **found) {
 status lane_note_use(const request *r) {
     lane *l = r->lane;
     if (l->kind == LANE_GRAPH) return STATUS_OK;
-    if (l->kind == LANE_STREAM && !l->attached_as) return fences_record(&l->fences, r->stream);
+    if (!l->attached_as) return fences_record(&l->fences, r->stream);
     l->fences.state = FENCE_OWED;
     return STATUS_OK;
 }
@@ -174,14 +198,17 @@ status lane_attach(request *r, bool attached) {
 
 void lane_retire(pool *p, lane *l) {
     spin_acquire(&l->lock);
-    map_take(&p->lanes_by_key, l->key);
+    if (lane_by_key(p, l->key) == l) map_take(&p->lanes_by_key, l->key);
     fences_free(&l->fences);
     arena_free(&l->arena);
     vec_free(&l->holds);
+    vec_free(&l->debts);
+    vec_free(&l->last_point);
+    l->settlements++;
     l->is_listed = l->was_robbed = false;
     l->attached_as = 0;
     l->key = l->capture_id = l->awaited_fence = l->first_hold = 0;
-    l->used_bytes = l->counted_bytes = 0;
+    l->used_bytes = l->counted_bytes = l->counted_graph_bytes = l->freed_for_others_bytes = 0;
     l->stream = NULL;
     spin_release(&l->lock);
     p->unused.at[p->unused.count++] = l;

@@ -9,15 +9,18 @@
 #define DEVICE_SPARE_BYTES (512 * MIB)
 
 // Pinned memory cannot be reused behind a wait on the GPU, so at its bound the host has to wait.
-// The bound is therefore far out: this share of the machine's memory beyond the usual one.
-enum { PINNED_SPARE_SHARE = 8 };
+// The bound is therefore further out, where the machine has the memory.
+#define PINNED_SPARE_BYTES (4 * GIB)
+enum { PINNED_SPARE_SHARE = 16 };
+
+#define GRAPH_PATIENCE_NS (100 * MILLISECOND_NS)
 
 static void forget_everything(pool *p) {
     lanes_retire_all(p);
     p->source->stop(p);
     p->source_state = NULL;
     p->owned.count = p->idle.count = 0;
-    p->used_bytes = p->peak_used_bytes = 0;
+    p->used_bytes = p->peak_used_bytes = p->graph_bytes = 0;
     p->least_bound_bytes = p->move_credit_bytes = 0;
     pool_set_reserved(p, 0);
 }
@@ -25,19 +28,37 @@ static void forget_everything(pool *p) {
 status pool_restart(pool *p) {
     forget_everything(p);
     TRY(gpu_retain(p->base.gpu, &p->context));
-    bool pushed = gpu_push(p->context);
     status result = p->source->start(p);
-    gpu_pop(pushed);
     if (result != STATUS_OK) forget_everything(p);
     return result;
 }
 
-// Unmapping does not wait for the GPU, and the trim does. While the process exits, or in a forked
-// child, another thread may have been anywhere in the pool, so it is left as it is.
+// Unmapping does not wait for the GPU. False if a graph or some work may still use the memory.
+static bool await_all_uses(pool *p) {
+    if (nostall_trim(&p->base, 0) != STATUS_OK) return false;
+    pool_visit visit;
+    pthread_mutex_lock(&p->lock);
+    status result = pool_enter(p, &visit);
+    bool has_graphs = false, is_unused = true;
+    for (size_t i = 0; i < p->lanes.count; i++) has_graphs |= p->lanes.at[i]->fences.graph != NULL;
+    if (result == STATUS_OK && has_graphs && gpu_drain(p->context))
+        result = refill_await_graphs(p, GRAPH_PATIENCE_NS);
+    if (result == STATUS_OK) result = refill_trim(p, 0);
+    for (size_t i = 0; i < p->lanes.count; i++) {
+        const lane *l = p->lanes.at[i];
+        is_unused &= !l->debts.count && fences_latest(&l->fences) == l->fences.finished;
+    }
+    pool_leave(&visit);
+    pthread_mutex_unlock(&p->lock);
+    return result == STATUS_OK && (is_unused || !p->reserved_bytes);
+}
+
+// A pool that is still in use is left as it is, for good. So is one that another thread may have
+// been anywhere in, while the process exits or in a forked child.
 void pool_destroy(resource *self) {
     pool *p = (pool *)self;
     if (gpu_is_gone || !p->source) return;
-    if (p->source_state && gpu_is_alive(p->context)) nostall_trim(self, 0);
+    if (p->source_state && gpu_is_alive(p->context) && !await_all_uses(p)) return;
     forget_everything(p);
     gpu_release(self->gpu, &p->context);
     for (size_t i = 0; i < p->lanes.count; i++) free(p->lanes.at[i]);
@@ -63,9 +84,25 @@ static bool can_map(int gpu) {
     return grain_bytes && POOL_PAGE_BYTES % grain_bytes == 0;
 }
 
-static status set_sizes(pool *p, const nostall_pool_options *options) {
+// What the machine has, or what the process's container may use.
+static size_t host_memory_bytes(void) {
+    static const char *const limits[] = {"/sys/fs/cgroup/memory.max",
+                                         "/sys/fs/cgroup/memory/memory.limit_in_bytes"};
     size_t total_bytes = (size_t)sysconf(_SC_PHYS_PAGES) * (size_t)sysconf(_SC_PAGESIZE);
-    p->spare_bytes = total_bytes / PINNED_SPARE_SHARE;
+    for (size_t i = 0; i < COUNT_OF(limits); i++) {
+        char text[32];
+        FILE *file = fopen(limits[i], "re");
+        size_t limit_bytes = file && fgets(text, sizeof text, file) ? strtoull(text, NULL, 10) : 0;
+        if (limit_bytes && limit_bytes < total_bytes) total_bytes = limit_bytes;
+        if (file) fclose(file);
+    }
+    return total_bytes;
+}
+
+static status set_sizes(pool *p, const nostall_pool_options *options) {
+    size_t total_bytes = host_memory_bytes();
+    p->spare_bytes =
+        (uint64_t)min64((int64_t)(total_bytes / PINNED_SPARE_SHARE), PINNED_SPARE_BYTES);
     if (p->base.kind == NOSTALL_MEMORY_DEVICE) {
         TRY(CUDA_CALL(cuDeviceTotalMem_v2, &total_bytes, p->base.gpu));
         p->spare_bytes = DEVICE_SPARE_BYTES;
@@ -119,11 +156,14 @@ nostall_status nostall_pool_create(nostall_memory_kind kind, int gpu,
     return resource_finish(start((pool *)*made, gpu, options), made);
 }
 
-// Adaptors stand for the pool under them.
+// Adaptors stand for the pool under them, and a default resource for the current GPU's.
 static status lock_pool(resource *r, pool **found) {
-    while (r && r->is != &pool_class) r = r->upstream;
+    while (r && r->upstream) r = r->upstream;
+    *found = NULL;
+    if (r && r->is->choose) TRY(r->is->choose(r, &r));
     *found = (pool *)r;
-    if (!r) return FAIL(STATUS_BAD_INPUT, "the resource is not a pool, or an adaptor on one");
+    if (!r || r->is != &pool_class)
+        return FAIL(STATUS_BAD_INPUT, "the resource is not a pool, or an adaptor on one");
     if (gpu_is_gone) return gpu_gone();
     pthread_mutex_lock(&(*found)->lock);
     return STATUS_OK;

@@ -13,6 +13,7 @@
 
 #include "base/numbers.h"
 #include "base/spin_lock.h"
+#include "memory/pool/ancestry.h"
 #include "memory/pool/arena.h"
 #include "memory/pool/fences.h"
 #include "memory/pool/runs.h"
@@ -20,19 +21,26 @@
 
 #define POOL_PAGE_BYTES (2 * (uint64_t)MIB)
 
+// Smaller pieces pass between lanes only at the bound, and one at a time, or they would shred the
+// sets of runs.
+#define LEAST_SHARED_BYTES (64 * (uint64_t)KIB)
+
 enum { LANE_SLOTS = 2048 };
 
 typedef enum {
     LANE_STREAM,
-    LANE_GRAPH, // one stream within one capture
-    LANE_BLIND, // a context's streams that may not be asked anything just now
+    LANE_GRAPH,  // one stream within one capture
+    LANE_LEGACY, // a context's legacy stream, while a capture forbids any use of it
+    LANE_BLIND,  // its other streams that cannot be asked anything or given a fence
 } lane_kind;
 
 // A block that cannot be reused until a fence has finished.
 typedef struct {
-    struct lane *owner; // NULL once it has been let go ahead of its turn
+    struct lane *owner;
     uint64_t address, fence;
 } hold;
+
+typedef VEC(hold) hold_list;
 
 typedef struct lane {
     // Under the lane's lock. Those that the fast path does not change are under the pool's as well.
@@ -43,6 +51,9 @@ typedef struct lane {
     _Atomic uintptr_t attached_as; // lane_handle of the stream while it is attached, or 0
     uint64_t key;
     int64_t used_bytes;
+    hold_list debts;
+    gpu_context
+        home; // the pool's context if the stream's is another, whose reset it would not notice
     fence_line fences;
     arena arena;
 
@@ -50,9 +61,13 @@ typedef struct lane {
     lane_kind kind;
     CUstream stream; // to be used only while it is attached, since it may be destroyed otherwise
     uint64_t capture_id;
-    VEC(hold) holds; // on any lane's blocks, behind this lane's fences, oldest first
+    capture_point last_point; // where its last call in the capture was
+    hold_list holds;          // on any lane's blocks, behind this lane's fences, oldest first
     size_t first_hold;
-    int64_t counted_bytes; // its part of the pool's `used_bytes`
+    uint64_t settlements; // changes whenever debts go
+    int64_t freed_for_others_bytes;
+    int64_t counted_bytes, counted_graph_bytes; // its parts of the pool's sums
+    uint32_t waiters;                           // requests on it that have unlocked the pool
     uint64_t used_in_sweep, awaited_fence;
     bool was_robbed;
     uint32_t number;
@@ -76,7 +91,7 @@ typedef struct {
     // Makes room for the request, keeping `reserved_bytes` within the ceiling and moving at most
     // that many idle bytes. Sets *start to where it now fits, or to 0. It need not be possible.
     status (*grow)(request *r, uint64_t ceiling_bytes, uint64_t move_bytes, uint64_t *start);
-    // Gives back idle memory whose uses have finished.
+    // Gives back idle memory whose uses have finished. It may unlock the pool meanwhile.
     status (*shrink)(pool *p, uint64_t keep_bytes);
     status (*tidy)(pool *p); // after fences have been polled
     status (*allow_peer)(pool *p, int gpu);
@@ -109,6 +124,9 @@ struct pool {
 
     uint64_t reserved_bytes, peak_reserved_bytes;
     int64_t used_bytes, peak_used_bytes; // as of the last sweep
+    int64_t graph_bytes;                 // freed, but kept for graphs
+    uint64_t ended_graphs;               // fences_ended_graphs at the last sweep
+    bool has_labels;                     // some idle run may have one
     uint64_t least_bound_bytes;
     uint64_t move_credit_bytes;
     int64_t borrowing_paid_ns;
@@ -136,6 +154,11 @@ typedef struct {
 status pool_enter(pool *p, pool_visit *visit);
 void pool_leave(pool_visit *visit);
 
+// Lets go of the pool and the request's lane, for as long as the host waits for the GPU. Anything
+// may change meanwhile, except that the lane stays. Pass on what the first one gives.
+lane *pool_unlock(pool *p);
+void pool_relock(pool *p, lane *own);
+
 // lanes.c
 
 // What tells an attached stream from others without asking the driver for its id.
@@ -156,7 +179,7 @@ lane *lane_of_attached(pool *p, CUstream stream);
 
 // Finds or makes the lane for any stream, and the lane for a context's unknown streams.
 status lane_of_stream(pool *p, CUstream stream, lane **found);
-status lane_for_blind(pool *p, lane **found);
+status lane_for_blind(pool *p, lane_kind kind, lane **found);
 
 status lane_attach(request *r, bool attached);
 
@@ -189,8 +212,16 @@ status holds_add(request *r, uint64_t address);
 // Lets go of the blocks behind the lane's finished fences.
 void holds_collect(pool *p, lane *l);
 
-// Makes the request's stream wait for holds on its own freed blocks, until one of its size is free.
-status holds_await(request *r);
+// Gives a locked lane's debts a fence. The stream is its own, and is not under capture.
+status holds_pay_debts(lane *l, CUstream stream);
+
+// Waits for the lane's whole context instead, if that would free a block. Unlocks the pool
+// meanwhile.
+void holds_drain_debts(pool *p, lane *l);
+
+// Makes the request's stream wait for the holds on freed blocks, oldest first, until about enough
+// of them are in its arena or idle.
+status holds_await(request *r, bool *has_taken);
 
 // idle.c
 
@@ -210,7 +241,13 @@ uint64_t idle_find(const request *r);
 // Gives the lane the idle memory that it needs at that place, and some to go on with.
 status idle_claim(request *r, uint64_t start);
 
-// Makes part of a free piece of a locked lane idle.
+// Makes part of a free piece of a locked lane idle, with that label. It cannot fail after
+// idle_prepare and arena_prepare.
+status idle_prepare(pool *p);
+status idle_cut(pool *p, lane *l, uint32_t number, uint64_t start, uint64_t end, lane *last_user,
+                uint64_t fence);
+
+// The same, behind the lane's own fence.
 status idle_surrender(pool *p, lane *l, uint32_t number, uint64_t start, uint64_t end);
 
 // The same for all its free pieces of at least that size, and those at the edges of its spans.
@@ -227,6 +264,9 @@ void sweep_count(pool *p);
 // Strips every listed lane.
 status sweep_gather(pool *p, uint64_t least_bytes);
 
+// Lists the lanes that rest and still have some memory.
+void sweep_wake_all(pool *p);
+
 // Chooses the fences of all that has been freed, and tells whether any is unfinished after a sweep.
 status sweep_choose_awaited(pool *p, bool may_drain);
 bool sweep_is_awaiting(const pool *p);
@@ -238,5 +278,8 @@ status refill(request *r, uint64_t *address);
 
 // Waits for freed blocks and gives idle memory back. Unlocks the pool while it waits.
 status refill_trim(pool *p, uint64_t keep_bytes);
+
+// Sweeps until graphs keep nothing, or for that long. Unlocks the pool while it waits.
+status refill_await_graphs(pool *p, int64_t patience_ns);
 
 void pool_set_reserved(pool *p, uint64_t reserved_bytes);

@@ -14,6 +14,12 @@ enum { MOVES_PER_GROWTH = 2 };
 
 #define LONGEST_PAUSE_NS MILLISECOND_NS
 
+// The driver tells of a graph's end from a thread of its own, a moment after the destruction.
+#define GRAPH_PATIENCE_NS (20 * MILLISECOND_NS)
+
+// Other threads may take the memory that a request has waited for, and free it again.
+enum { WAITING_ROUNDS = 4 };
+
 // Returns from the calling function once the request is met, or if the step fails.
 #define ATTEMPT(step)                   \
     do {                                \
@@ -35,7 +41,7 @@ void pool_set_reserved(pool *p, uint64_t reserved_bytes) {
 static uint64_t bound_of(const request *r) {
     const pool *p = r->pool;
     int64_t peak_bytes = max64(p->peak_used_bytes, p->used_bytes + (int64_t)r->size_bytes);
-    int64_t bound_bytes = peak_bytes + peak_bytes / 2 + (int64_t)p->spare_bytes;
+    int64_t bound_bytes = peak_bytes + peak_bytes / 2 + (int64_t)p->spare_bytes + p->graph_bytes;
     return (uint64_t)min64(max64(bound_bytes, (int64_t)p->least_bound_bytes),
                            (int64_t)p->capacity_bytes);
 }
@@ -60,10 +66,10 @@ static status take_new(request *r, uint64_t ceiling_bytes, uint64_t move_bytes, 
                                         : result;
 }
 
-static status rob(request *r, lane *victim, bool *is_robbed) {
+static status rob(request *r, lane *victim, uint64_t least_bytes, bool *is_robbed) {
     pool *p = r->pool;
     lane_lock(p, victim);
-    uint32_t number = arena_find(&victim->arena, r->size_bytes);
+    uint32_t number = arena_find(&victim->arena, least_bytes);
     const piece *found = &victim->arena.pieces.at[number];
     status result =
         number ? idle_surrender(p, victim, number, found->address, piece_end(found)) : STATUS_OK;
@@ -76,13 +82,13 @@ static status rob(request *r, lane *victim, bool *is_robbed) {
 }
 
 // A piece that is not finished stays idle, for whichever stream wants it next.
-static status borrow(request *r, uint64_t *address) {
+static status borrow(request *r, uint64_t least_bytes, uint64_t *address) {
     pool *p = r->pool;
     for (size_t i = 0; i < p->listed.count; i++) {
         lane *victim = p->listed.at[i];
         bool is_robbed;
         if (victim == r->lane || victim->kind == LANE_GRAPH || !victim->arena.span_bytes) continue;
-        TRY(rob(r, victim, &is_robbed));
+        TRY(rob(r, victim, least_bytes, &is_robbed));
         if (!is_robbed) continue;
         p->borrowing_paid_ns = max64(p->borrowing_paid_ns, clock_now_ns()) + BORROWING_PRICE_NS;
         ATTEMPT(take_idle(r, address));
@@ -96,53 +102,52 @@ static status take_within_bound(request *r, uint64_t *address) {
         r->lane->was_robbed = false;
         ATTEMPT(take_new(r, bound_of(r), 0, address));
     }
-    ATTEMPT(borrow(r, address));
+    ATTEMPT(borrow(r, (uint64_t)max64((int64_t)r->size_bytes, LEAST_SHARED_BYTES), address));
     return take_new(r, bound_of(r), p->move_credit_bytes, address);
 }
 
-static uint64_t least_useful_bytes(const request *r) {
-    return r->size_bytes < MIB ? r->size_bytes : MIB;
+static status gather(const request *r) {
+    TRY(sweep_gather(r->pool, (uint64_t)clamp64((int64_t)r->size_bytes, LEAST_SHARED_BYTES, MIB)));
+    return sweep(r->pool);
 }
 
 static status take_behind_fences(request *r, uint64_t *address) {
     pool *p = r->pool;
-    TRY(sweep_gather(p, least_useful_bytes(r)));
-    TRY(sweep(p));
+    ATTEMPT(borrow(r, r->size_bytes, address));
+    TRY(gather(r));
     ATTEMPT(take_idle(r, address));
-    if (r->lane->reuses_in_order && r->lane->kind == LANE_STREAM) {
-        r->may_wait = true;
-        TRY(holds_await(r));
+    r->may_wait = r->lane->reuses_in_order && r->lane->kind == LANE_STREAM;
+    for (bool has_more = r->may_wait; has_more;) {
         ATTEMPT(take_idle(r, address));
+        if (p->source->moves_memory) ATTEMPT(take_new(r, bound_of(r), UINT64_MAX, address));
+        TRY(holds_await(r, &has_more));
     }
     return p->source->moves_memory ? take_new(r, p->capacity_bytes, UINT64_MAX, address)
                                    : STATUS_OK;
 }
 
-// Polling, unlike waiting for one event, is not held up by whichever stream is slowest.
-static void pause_longer(int64_t *pause_ns) {
+// Polling, unlike waiting for one event, is not held up by whichever stream is slowest. Other
+// threads go on meanwhile, since the awaited work may depend on what they do next.
+static void pause_longer(pool *p, int64_t *pause_ns) {
     *pause_ns = clamp64(2 * *pause_ns, 10 * MICROSECOND_NS, LONGEST_PAUSE_NS);
+    lane *own = pool_unlock(p);
     nanosleep(&(struct timespec){0, *pause_ns}, NULL);
+    pool_relock(p, own);
 }
 
-// The pool stays locked, so that no other thread takes what this one has waited for.
-static status take_after_waiting(request *r, uint64_t *address) {
+static status take_after_waiting(request *r, bool *has_waited, uint64_t *address) {
     pool *p = r->pool;
-    for (size_t i = 0; i < p->lanes.count; i++) {
-        lane *l = p->lanes.at[i];
-        lane_lock(p, l);
-        if (l->arena.span_bytes) lane_list(p, l);
-        lane_unlock(p, l);
-    }
-    TRY(sweep_gather(p, least_useful_bytes(r)));
+    sweep_wake_all(p);
+    TRY(gather(r));
     TRY(sweep_choose_awaited(p, r->lane->kind == LANE_STREAM));
-    for (int64_t pause_ns = 0;; pause_longer(&pause_ns)) {
+    for (int64_t pause_ns = 0;; pause_longer(p, &pause_ns)) {
         TRY(sweep(p));
         ATTEMPT(take_idle(r, address));
-        ATTEMPT(borrow(r, address));
+        ATTEMPT(borrow(r, r->size_bytes, address));
         if (!sweep_is_awaiting(p)) break;
+        *has_waited = true;
     }
-    TRY(sweep_gather(p, least_useful_bytes(r)));
-    TRY(sweep(p));
+    TRY(gather(r));
     return take_idle(r, address);
 }
 
@@ -164,14 +169,32 @@ static status take_at_any_cost(request *r, uint64_t *address) {
     return STATUS_OK;
 }
 
+status refill_await_graphs(pool *p, int64_t patience_ns) {
+    int64_t pause_ns = 0;
+    TRY(sweep(p));
+    for (int64_t until_ns = clock_now_ns() + patience_ns;
+         p->graph_bytes && clock_now_ns() < until_ns;) {
+        pause_longer(p, &pause_ns);
+        TRY(sweep(p));
+    }
+    return STATUS_OK;
+}
+
 static status take(request *r, uint64_t *address) {
     ATTEMPT(arena_take_surely(&r->lane->arena, r->size_bytes, address));
     TRY(sweep(r->pool));
     ATTEMPT(take_idle(r, address));
     ATTEMPT(take_within_bound(r, address));
     ATTEMPT(take_behind_fences(r, address));
-    ATTEMPT(take_after_waiting(r, address));
-    ATTEMPT(take_at_any_cost(r, address));
+    for (int round = 0; round < WAITING_ROUNDS; round++) {
+        bool has_waited = false;
+        ATTEMPT(take_after_waiting(r, &has_waited, address));
+        ATTEMPT(take_at_any_cost(r, address));
+        int64_t graph_bytes = r->pool->graph_bytes;
+        if (!has_waited && r->lane->kind != LANE_GRAPH)
+            TRY(refill_await_graphs(r->pool, GRAPH_PATIENCE_NS));
+        if (!has_waited && r->pool->graph_bytes == graph_bytes) break;
+    }
     return FAIL(STATUS_NO_MEMORY, "out of %s memory on GPU %d", kind_name(r->pool->base.kind),
                 r->pool->base.gpu);
 }
@@ -190,12 +213,9 @@ status refill_trim(pool *p, uint64_t keep_bytes) {
     if (p->reserved_bytes <= keep_bytes) return STATUS_OK;
     TRY(sweep_gather(p, MIB));
     TRY(sweep_choose_awaited(p, true));
-    for (int64_t pause_ns = 0;;) {
+    for (int64_t pause_ns = 0;; pause_longer(p, &pause_ns)) {
         TRY(sweep(p));
         if (!sweep_is_awaiting(p)) break;
-        pthread_mutex_unlock(&p->lock);
-        pause_longer(&pause_ns);
-        pthread_mutex_lock(&p->lock);
     }
     TRY(sweep_gather(p, MIB));
     TRY(sweep(p));

@@ -37,16 +37,27 @@ static status grow(request *r, uint64_t ceiling_bytes, uint64_t move_bytes, uint
 
 static status shrink(pool *p, uint64_t keep_bytes) {
     run_set *slabs = p->source_state;
+    VEC(uint64_t) leaving = {0};
+    TRY(vec_reserve(&leaving, slabs->count));
     for (size_t i = slabs->count; i-- > 0 && p->reserved_bytes > keep_bytes;) {
         run slab = slabs->at[i];
         const run *idle = runs_at(&p->idle, slab.start);
         if (!idle || idle->lane || idle->end != slab.end) continue;
-        TRY(plain_free(p->base.kind, p->context, (void *)slab.start));
+        leaving.at[leaving.count++] = slab.start;
         runs_remove(&p->idle, slab.start, slab.end);
         runs_remove(slabs, slab.start, slab.end);
         pool_set_reserved(p, p->reserved_bytes - (slab.end - slab.start));
     }
-    return STATUS_OK;
+    status result = STATUS_OK;
+    gpu_context context = p->context;
+    lane *own = leaving.count ? pool_unlock(p) : NULL;
+    for (size_t i = 0; i < leaving.count; i++) {
+        status freed = plain_free(p->base.kind, context, (void *)leaving.at[i]);
+        if (freed != STATUS_OK) result = freed;
+    }
+    if (leaving.count) pool_relock(p, own);
+    vec_free(&leaving);
+    return result;
 }
 
 static status allow_peer(pool *p, int gpu) {

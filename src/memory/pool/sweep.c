@@ -8,15 +8,58 @@ static bool has_holds(const lane *l) {
     return l->first_hold < l->holds.count;
 }
 
+static bool is_live_graph(const lane *l) {
+    return l->kind == LANE_GRAPH && fences_unfinished(&l->fences);
+}
+
 static bool is_dormant(const pool *p, const lane *l) {
-    if (l == p->locked) return false;
-    if (l->kind == LANE_GRAPH) return !fences_unfinished(&l->fences);
-    return !l->was_used && p->sweeps - l->used_in_sweep > DORMANT_SWEEPS;
+    if (l == p->locked || l->waiters) return false;
+    return l->kind == LANE_GRAPH || (!l->was_used && p->sweeps - l->used_in_sweep > DORMANT_SWEEPS);
 }
 
 static void count(pool *p, lane *l) {
+    int64_t graph_bytes =
+        is_live_graph(l) ? (int64_t)l->arena.span_bytes - l->used_bytes + l->freed_for_others_bytes
+                         : 0;
     p->used_bytes += l->used_bytes - l->counted_bytes;
+    p->graph_bytes += graph_bytes - l->counted_graph_bytes;
     l->counted_bytes = l->used_bytes;
+    l->counted_graph_bytes = graph_bytes;
+}
+
+static void wake(pool *p, lane *l) {
+    lane_lock(p, l);
+    lane_list(p, l);
+    lane_unlock(p, l);
+}
+
+void sweep_wake_all(pool *p) {
+    for (size_t i = 0; i < p->lanes.count; i++)
+        if (p->lanes.at[i]->arena.span_bytes && !is_live_graph(p->lanes.at[i]))
+            wake(p, p->lanes.at[i]);
+}
+
+// A graph's lane rests at once, since it has nothing to give until the graph ends.
+static void wake_ended_graphs(pool *p) {
+    uint64_t ended_graphs = fences_ended_graphs;
+    for (size_t i = 0; i < p->lanes.count && ended_graphs != p->ended_graphs; i++) {
+        lane *l = p->lanes.at[i];
+        if (!is_live_graph(l)) continue;
+        fences_poll(&l->fences);
+        if (!is_live_graph(l)) wake(p, l);
+    }
+    p->ended_graphs = ended_graphs;
+}
+
+// The legacy stream is never destroyed, so any thread can pay its debts once the capture is over.
+static status pay_for_legacy(lane *l) {
+    if (l->kind != LANE_LEGACY || !l->debts.count || !gpu_is_alive(l->fences.context))
+        return STATUS_OK;
+    bool pushed = gpu_push(l->fences.context);
+    status result =
+        gpu_is_running(CU_STREAM_LEGACY) ? holds_pay_debts(l, CU_STREAM_LEGACY) : STATUS_OK;
+    gpu_pop(pushed);
+    return result;
 }
 
 void sweep_count(pool *p) {
@@ -32,27 +75,33 @@ static status poll_lane(pool *p, lane *l) {
     count(p, l);
     if (l->was_used) l->used_in_sweep = p->sweeps;
     l->was_used = false;
+    status result = pay_for_legacy(l);
     bool has_open_hold = has_holds(l) && vec_last(&l->holds).fence > l->fences.sealed;
-    status result = has_open_hold || is_dormant(p, l) ? lane_seal(l) : STATUS_OK;
+    if (result == STATUS_OK && (has_open_hold || is_dormant(p, l))) result = lane_seal(l);
     lane_unlock(p, l);
     fences_poll(&l->fences);
     return result;
 }
 
-static void clear_finished_labels(run_set *idle) {
-    for (run *each = idle->at; each < idle->at + idle->count; each++)
+static void clear_finished_labels(pool *p) {
+    if (!p->has_labels) return;
+    p->has_labels = false;
+    for (run *each = p->idle.at; each < p->idle.at + p->idle.count; each++) {
         if (each->lane && each->fence <= each->lane->fences.finished)
             *each = (run){each->start, each->end, each->slab, NULL, 0};
-    runs_join(idle);
+        p->has_labels |= each->lane != NULL;
+    }
+    runs_join(&p->idle);
 }
 
 // With all its fences finished, no label refers to the lane any more.
 static status rest(pool *p, size_t place) {
     lane *l = p->listed.at[place];
     lane_lock(p, l);
-    bool rests =
-        is_dormant(p, l) && !has_holds(l) && fences_latest(&l->fences) == l->fences.finished;
-    status result = rests ? idle_strip(p, l, MIB) : STATUS_OK;
+    bool is_settled =
+        !has_holds(l) && !l->debts.count && fences_latest(&l->fences) == l->fences.finished;
+    bool rests = is_dormant(p, l) && (is_settled || is_live_graph(l));
+    status result = rests ? idle_strip(p, l, LEAST_SHARED_BYTES) : STATUS_OK;
     rests = rests && result == STATUS_OK;
     if (rests) {
         count(p, l);
@@ -60,15 +109,16 @@ static status rest(pool *p, size_t place) {
         p->listed.at[place] = p->listed.at[--p->listed.count];
     }
     lane_unlock(p, l);
-    if (rests && !l->arena.span_bytes && !l->attached_as) lane_retire(p, l);
+    if (rests && is_settled && !l->arena.span_bytes && !l->attached_as) lane_retire(p, l);
     return result;
 }
 
 status sweep(pool *p) {
     p->sweeps++;
+    wake_ended_graphs(p);
     for (size_t i = 0; i < p->listed.count; i++) TRY(poll_lane(p, p->listed.at[i]));
     for (size_t i = 0; i < p->listed.count; i++) holds_collect(p, p->listed.at[i]);
-    clear_finished_labels(&p->idle);
+    clear_finished_labels(p);
     if (p->source->tidy) TRY(p->source->tidy(p));
     for (size_t i = p->listed.count; i-- > 0;) TRY(rest(p, i));
     return STATUS_OK;
@@ -85,20 +135,14 @@ status sweep_gather(pool *p, uint64_t least_bytes) {
     return STATUS_OK;
 }
 
-// Waiting for a whole context spoils any capture in it, so it is left for when no graph that the
-// pool knows of exists. It is needed only after a free within a capture.
 status sweep_choose_awaited(pool *p, bool may_drain) {
-    for (size_t i = 0; i < p->listed.count; i++) {
-        lane *l = p->listed.at[i];
-        fences_poll(&l->fences);
-        if (l->kind == LANE_GRAPH && fences_unfinished(&l->fences)) may_drain = false;
-    }
+    TRY(sweep(p));
+    for (size_t i = 0; i < p->lanes.count && may_drain; i++) holds_drain_debts(p, p->lanes.at[i]);
     for (size_t i = 0; i < p->listed.count; i++) {
         lane *l = p->listed.at[i];
         if (l->kind == LANE_GRAPH) continue;
         lane_lock(p, l);
         status result = lane_seal(l);
-        if (may_drain && l->fences.state == FENCE_OWED) fences_drain(&l->fences);
         lane_unlock(p, l);
         TRY(result);
         l->awaited_fence = l->fences.sealed;
