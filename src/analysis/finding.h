@@ -20,9 +20,10 @@ typedef struct {
     const char *kind;  // as in the JSON
     const char *cause; // finer than the kind
     char title[128], detail[640], advice[640];
-    const char *assumption; // on which the saving rests, or NULL
-    uint32_t path;          // the innermost that holds all of it
-    uint32_t waited_for;    // the kernel, or 0
+    const char *assumption;                     // on which the saving rests, or NULL
+    uint32_t path;                              // the innermost that holds all of it
+    uint32_t waited_for;                        // the kernel, or 0
+    uint32_t refused_block, refused_pool_block; // for out_of_memory, one of the two
     int64_t count, blocked_ns;
     int64_t saving_ns, step_saving_ns, saving_bytes; // or NOT_MEASURED
     int64_t alone_saving_ns; // without the fixes before it, for the top finding; or NOT_MEASURED

@@ -1,4 +1,6 @@
 // The memory report as text.
+#include <string.h>
+
 #include "base/numbers.h"
 #include "base/terminal.h"
 #include "base/units.h"
@@ -23,7 +25,8 @@ static void print_pools(FILE *out, const analysis *a, size_t rows) {
             shortened(profile_text(p, pool->name), 30).text);
         if (pool->device && p->devices.count > 2)
             terminal_printf(out, " on %s", rank_text(p, pool->device).text);
-        else if (pool->memory != MEMORY_DEVICE && pool->memory && !memory_comes_from(p, pool))
+        else if (pool->memory != MEMORY_DEVICE && pool->memory &&
+                 strcmp(profile_text(p, pool->name), memory_names[pool->memory]) != 0)
             fprintf(out, " (%s)", memory_names[pool->memory]);
         terminal_printf(out, "%s%s\n", *range.text ? "  " : "", shortened(range.text, 48).text);
     }

@@ -69,11 +69,11 @@ void report_verdict(FILE *out, const analysis *a) {
     }
     fputs(duration_text(a->wall_ns).text, out);
     if (a->range) terminal_printf(out, " in %s", shortened(a->range, 60).text);
-    if (gpus > 1) fprintf(out, " on %u x", gpus);
+    if (gpus > 1) fprintf(out, " on %u %s", gpus, p->devices.at[first].name ? "x" : "GPUs");
     if (first && p->devices.at[first].name)
         terminal_printf(out, "%s %s", gpus > 1 ? "" : " on",
                         profile_text(p, p->devices.at[first].name));
-    if (gpus > 1 && !p->devices.at[first].name) fputs(" GPU", out);
+
     fputs(p->work.count > 1 || profile_run(p)->lacks & LACKS_GPU_WORK ? "." : ". No GPU work.",
           out);
     if (!steps->starts.count) print_use(out, a, (interval){0, PROFILE_MAX_NS});

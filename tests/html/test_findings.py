@@ -111,6 +111,15 @@ def test_a_failed_allocation_is_marked_with_its_holders(show):
     assert "t = torch.ones" in tooltip
 
 
+def test_a_pools_refusal_leads_to_that_pool(show, nostall, build, fake_gpu, tmp_path):
+    program, recorded = build / "fake" / "programs" / "pools", tmp_path / "pools.nostall"
+    assert nostall("run", "-o", recorded, program, "tracked", env=fake_gpu).returncode == 0
+    shown = show(recorded)
+    shown.press("1")
+    assert shown.text("#dock-head h2").startswith("nostall pool when an allocation failed 10.0 MiB")
+    assert "in tracked 10.0 MiB" in shown.text(".flame")
+
+
 def test_a_clean_run_leads_to_its_longest_wait(show):
     shown = show("clean_cuda")
     assert shown.text("#findings").startswith("No stall found")

@@ -110,6 +110,7 @@ static status find_in_pools(search *s) {
     search_charge(s, failed->stack, 0, 0, failed->size_bytes);
     finding *f;
     TRY(search_keep(s, &f));
+    f->refused_pool_block = ROW_NUMBER(&p->pool_blocks, failed);
     const pool_row *pool = &p->pools.at[failed->pool];
     f->cause = survived ? "survived" : "fatal";
     SET_TEXT(f->title, "Out of %s memory%s", memory_names[pool->memory],
@@ -147,6 +148,7 @@ status find_out_of_memory(search *s) {
     search_charge(s, call->stack, failed->call, 0, failed->size_bytes);
     finding *f;
     TRY(search_keep(s, &f));
+    f->refused_block = ROW_NUMBER(&s->p->blocks, failed);
 
     holder_list holders = {0};
     memory_moment moment = {failed->memory, a->memory.gpu_of_device.at[failed->device],

@@ -1,6 +1,8 @@
 // Turns blocks, counters and pools' levels into lines.
 #include "report/html/charts.h"
 
+#include <string.h>
+
 #include "base/sort.h"
 
 // The level between two frees of one moment never held, and a level that stays needs no point.
@@ -248,6 +250,7 @@ static void write_names(json_writer *w, const chart_list *list, const chart *c) 
     uint32_t process = c->pool ? pool->process : device->process;
     // RAFT's "device" is all the device memory that its log knows of.
     bool is_library = c->pool && !(pool->layer == LAYER_TRACKED && memory_comes_from(p, pool));
+    bool is_named_for_kind = !strcmp(profile_text(p, pool->name), memory_names[c->memory]);
     char owner[96] = "", note[160];
     if (p->processes.at[process].rank)
         snprintf(owner, sizeof owner, ", rank %u", p->processes.at[process].rank - 1);
@@ -256,7 +259,8 @@ static void write_names(json_writer *w, const chart_list *list, const chart *c) 
     if (c->memory == MEMORY_DEVICE && c->gpu)
         snprintf(note, sizeof note, "GPU %u%s", device->ordinal, owner);
     else if (is_library)
-        snprintf(note, sizeof note, "%s%s", memory_names[c->memory], owner);
+        snprintf(note, sizeof note, "%s%s", is_named_for_kind ? "tracked" : memory_names[c->memory],
+                 owner);
     else
         snprintf(note, sizeof note, "%s",
                  c->memory == MEMORY_HOST && !c->pool ? "resident set" : "");

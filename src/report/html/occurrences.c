@@ -279,24 +279,12 @@ static status show(occurrence_pair *found, const analysis *a, scene chosen, cons
     return STATUS_OK;
 }
 
-// The driver's last refusal, or else a pool's.
-static status show_failure(occurrence *o, const chart_list *charts) {
-    const analysis *a = charts->a;
-    const profile *p = a->p;
-    uint32_t call = 0;
-    EACH_ROW(block, &p->pool_blocks) {
-        if (block->fate != BLOCK_FAILED || !intervals_contain(&a->window, block->start_ns))
-            continue;
-        o->chart = charts->of_pool.at[block->pool];
-        o->moment_ns = block->start_ns;
-    }
-    EACH_ROW(block, &p->blocks) {
-        if (block->fate != BLOCK_FAILED || !intervals_contain(&a->window, block->start_ns))
-            continue;
-        o->chart = charts_of_block(charts, block);
-        o->moment_ns = block->start_ns;
-        call = block->call;
-    }
+static status show_failure(occurrence *o, const chart_list *charts, const finding *f) {
+    const block_row *block = &charts->a->p->blocks.at[f->refused_block];
+    const pool_block_row *in_pool = &charts->a->p->pool_blocks.at[f->refused_pool_block];
+    o->chart =
+        f->refused_block ? charts_of_block(charts, block) : charts->of_pool.at[in_pool->pool];
+    o->moment_ns = f->refused_block ? block->start_ns : in_pool->start_ns;
     if (!o->chart) return STATUS_OK;
     // From the first allocation on, to show how the memory filled up.
     const chart_line *used = &charts->charts.at[o->chart - 1].used;
@@ -306,7 +294,7 @@ static status show_failure(occurrence *o, const chart_list *charts) {
     o->cause_tag = "failed";
     SET_CAPTION(o, "The last allocation to fail, at %s, and who held the memory then.",
                 duration_text(o->moment_ns).text);
-    return mark(&o->causes, EVENTS_CALLS, call);
+    return mark(&o->causes, EVENTS_CALLS, block->call);
 }
 
 // The chart with the highest peak among those of the kind that the finding names, or of the GPUs.
@@ -341,7 +329,7 @@ status occurrences_find(occurrence_pair *found, const chart_list *charts, const 
     o->view = a->steps.steady;
     if (length_ns(o->view) <= 0) o->view = (interval){0, profile_run(a->p)->duration_ns};
     SET_CAPTION(o, "It is spread over this part of the run.");
-    if (is_failure) TRY(show_failure(o, charts));
+    if (is_failure) TRY(show_failure(o, charts, f));
     if (!o->chart && is_about_memory) show_growth(o, charts, f);
     int64_t margin_ns = length_ns(o->view) / 12;
     take_in(&o->view, o->view.start_ns - margin_ns, o->view.end_ns + margin_ns);
