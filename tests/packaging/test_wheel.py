@@ -32,7 +32,17 @@ def test_one_wheel_serves_every_python(wheel):
 def test_wheel_holds_only_the_product(wheel):
     names = [name for name in zipfile.ZipFile(wheel).namelist() if ".dist-info/" not in name]
     binaries = {name for name in names if not name.endswith((".py", "/py.typed", "/"))}
-    assert binaries == {"nostall/bin/nostall", "nostall/lib/libnostall-record.so"}
+    assert {name for name in binaries if "/lib/cmake/nostall/" not in name} == {
+        "nostall/bin/nostall",
+        "nostall/lib/libnostall-record.so",
+        "nostall/lib/libnostall.so",
+        "nostall/lib/libnostall.so.1",
+        "nostall/lib/pkgconfig/nostall.pc",
+        "nostall/include/nostall/memory.h",
+        "nostall/include/nostall/monitor.h",
+        "nostall/include/nostall/rmm.hpp",
+        "nostall/include/nostall/status.h",
+    }
 
 
 def test_wheel_does_not_look_for_cupti_where_it_was_built(wheel):
