@@ -322,8 +322,8 @@ static void stop(pool *p) {
         for (uint64_t at = in->start; skip_vacant(g, in, &at); at += g->granule_bytes)
             unmap_one(g, at, *handle_at(g, at) != 0);
         driver.cuMemAddressFree(in->start, in->end - in->start);
-        free(in->handles);
     }
+    for (size_t i = 0; i < g->reservations.count; i++) free(g->reservations.at[i].handles);
     vec_free(&g->reservations);
     vec_free(&g->vacant);
     vec_free(&g->retired);
