@@ -1,5 +1,6 @@
 """Fixtures for every folder of tests: the build under test, and ways to run its command."""
 
+import functools
 import importlib.util
 import json
 import os
@@ -39,16 +40,22 @@ def nostall(build):
     return run
 
 
+def json_of(nostall, command, *arguments):
+    done = nostall(command, "--json", *arguments)
+    assert done.returncode == 0, done.stderr
+    return json.loads(done.stdout)
+
+
 @pytest.fixture(scope="session")
 def report(nostall):
     """report(*arguments) gives the parsed output of `nostall report --json`, which must succeed."""
+    return functools.partial(json_of, nostall, "report")
 
-    def run(*arguments):
-        done = nostall("report", "--json", *arguments)
-        assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout)
 
-    return run
+@pytest.fixture(scope="session")
+def memory(nostall):
+    """The same for `nostall memory --json`."""
+    return functools.partial(json_of, nostall, "memory")
 
 
 @pytest.fixture(scope="session")

@@ -82,14 +82,11 @@ static status add_work(cost_tables *costs, const cost_inputs *in, map *names) {
 }
 
 static status add_ranges(cost_tables *costs, const cost_inputs *in) {
-    const interval_set *window = in->window;
-    int64_t *totals_ns = calloc(window->count + 1, sizeof *totals_ns);
-    if (!totals_ns) return FAIL_NO_MEMORY();
-    for (size_t i = 0; i < window->count; i++)
-        totals_ns[i + 1] = totals_ns[i] + window->at[i].end_ns - window->at[i].start_ns;
+    running_totals totals = {0};
+    TRY(intervals_sum_up(&totals, in->window));
     EACH_ROW(range, &in->p->ranges) {
-        int64_t inside_ns = intervals_before_ns(window, totals_ns, range->end_ns) -
-                            intervals_before_ns(window, totals_ns, range->start_ns);
+        int64_t inside_ns =
+            intervals_summed_ns(in->window, &totals, (interval){range->start_ns, range->end_ns});
         if (!inside_ns && !intervals_contain(in->window, range->start_ns)) continue;
         place_cost *path =
             &costs->ranges.at[in->paths->of_range.at[ROW_NUMBER(&in->p->ranges, range)]];
@@ -105,7 +102,7 @@ static status add_ranges(cost_tables *costs, const cost_inputs *in) {
         outer->wait_ns += inner->wait_ns;
     }
     costs->ranges.at[0] = (place_cost){0};
-    free(totals_ns);
+    vec_free(&totals);
     return STATUS_OK;
 }
 

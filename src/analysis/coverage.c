@@ -3,19 +3,12 @@
 
 #include "base/numbers.h"
 
-static status sum_up(running_totals *totals, const interval_set *set) {
-    TRY(vec_resize(totals, set->count + 1));
-    for (size_t i = 0; i < set->count; i++)
-        totals->at[i + 1] = totals->at[i] + set->at[i].end_ns - set->at[i].start_ns;
-    return STATUS_OK;
-}
-
 status coverage_init(coverage *c, const device_use_list *devices, const interval_set *window) {
     *c = (coverage){.devices = devices, .window = window};
     TRY(vec_resize(&c->compute_totals, devices->count));
     for (size_t i = 0; i < devices->count; i++)
-        TRY(sum_up(&c->compute_totals.at[i], &devices->at[i].compute));
-    return sum_up(&c->window_totals, window);
+        TRY(intervals_sum_up(&c->compute_totals.at[i], &devices->at[i].compute));
+    return intervals_sum_up(&c->window_totals, window);
 }
 
 void coverage_free(coverage *c) {
@@ -24,11 +17,6 @@ void coverage_free(coverage *c) {
     vec_free(&c->window_totals);
     vec_free(&c->until_ns);
     map_free(&c->places);
-}
-
-static int64_t within_ns(const interval_set *set, const running_totals *totals, interval span) {
-    return intervals_before_ns(set, totals->at, span.end_ns) -
-           intervals_before_ns(set, totals->at, span.start_ns);
 }
 
 status coverage_add(coverage *c, uint32_t group, uint32_t device, interval work, int64_t *total_ns,
@@ -41,9 +29,9 @@ status coverage_add(coverage *c, uint32_t group, uint32_t device, interval work,
     work.start_ns = max64(work.start_ns, c->until_ns.at[place - 1]);
     if (work.end_ns <= work.start_ns) return STATUS_OK;
     c->until_ns.at[place - 1] = work.end_ns;
-    *total_ns += within_ns(c->window, &c->window_totals, work);
+    *total_ns += intervals_summed_ns(c->window, &c->window_totals, work);
     if (hidden_ns)
-        *hidden_ns +=
-            within_ns(&c->devices->at[device].compute, &c->compute_totals.at[device], work);
+        *hidden_ns += intervals_summed_ns(&c->devices->at[device].compute,
+                                          &c->compute_totals.at[device], work);
     return STATUS_OK;
 }

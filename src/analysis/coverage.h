@@ -4,8 +4,6 @@
 
 #include "analysis/devices.h"
 
-typedef VEC(int64_t) running_totals; // by interval: the size of those before it; and of all
-
 typedef struct {
     const device_use_list *devices;
     const interval_set *window;

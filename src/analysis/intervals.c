@@ -47,9 +47,28 @@ bool intervals_meet(const interval_set *set, int64_t start_ns, int64_t end_ns) {
     return i < set->count && set->at[i].start_ns < max64(end_ns, start_ns + 1);
 }
 
-int64_t intervals_before_ns(const interval_set *set, const int64_t *totals_ns, int64_t time_ns) {
+bool intervals_see_level(const interval_set *set, int64_t since_ns, int64_t until_ns,
+                         int64_t *seen_ns) {
+    size_t i = intervals_after(set, since_ns - 1);
+    if (i == set->count || set->at[i].start_ns > max64(since_ns, until_ns - 1)) return false;
+    *seen_ns = max64(since_ns, set->at[i].start_ns);
+    return true;
+}
+
+status intervals_sum_up(running_totals *totals, const interval_set *set) {
+    TRY(vec_resize(totals, set->count + 1));
+    for (size_t i = 0; i < set->count; i++)
+        totals->at[i + 1] = totals->at[i] + set->at[i].end_ns - set->at[i].start_ns;
+    return STATUS_OK;
+}
+
+static int64_t before_ns(const interval_set *set, const running_totals *totals, int64_t time_ns) {
     size_t i = intervals_after(set, time_ns);
-    return totals_ns[i] + (i < set->count ? max64(time_ns - set->at[i].start_ns, 0) : 0);
+    return totals->at[i] + (i < set->count ? max64(time_ns - set->at[i].start_ns, 0) : 0);
+}
+
+int64_t intervals_summed_ns(const interval_set *set, const running_totals *totals, interval span) {
+    return before_ns(set, totals, span.end_ns) - before_ns(set, totals, span.start_ns);
 }
 
 int64_t intervals_common_ns(const interval_set *a, const interval_set *b) {

@@ -28,9 +28,17 @@ int64_t intervals_within_ns(const interval_set *set, int64_t start_ns, int64_t e
 // Whether the set has any of [start_ns, end_ns), or the start of one that is empty.
 bool intervals_meet(const interval_set *set, int64_t start_ns, int64_t end_ns);
 
-// How much of the set lies before a moment. `totals_ns` has that for each interval's start, and for
-// the end, so that a long span costs no more than a short one.
-int64_t intervals_before_ns(const interval_set *set, const int64_t *totals_ns, int64_t time_ns);
+// Whether the set sees a level that holds from `since_ns` until `until_ns`, and from when. A level
+// that lasts no time counts, as does one that begins just as an interval ends.
+bool intervals_see_level(const interval_set *set, int64_t since_ns, int64_t until_ns,
+                         int64_t *seen_ns);
+
+typedef VEC(int64_t) running_totals; // by interval: the size of those before it; and of all
+
+// `totals` is empty. With them, intervals_summed_ns is intervals_within_ns at a cost that does not
+// grow with the span.
+status intervals_sum_up(running_totals *totals, const interval_set *set);
+int64_t intervals_summed_ns(const interval_set *set, const running_totals *totals, interval span);
 
 // The size of the intersection, in one sweep over both.
 int64_t intervals_common_ns(const interval_set *a, const interval_set *b);

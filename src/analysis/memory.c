@@ -110,10 +110,8 @@ typedef struct {
 static void close_level(gauge *g, const interval_set *window, int64_t now_ns) {
     // The level between two frees of the same moment never held.
     if (g->level_bytes <= g->use.peak_bytes || (g->fell_last && g->since_ns == now_ns)) return;
-    size_t i = intervals_after(window, g->since_ns - 1);
-    if (i == window->count || window->at[i].start_ns > max64(g->since_ns, now_ns - 1)) return;
+    if (!intervals_see_level(window, g->since_ns, now_ns, &g->use.peak_ns)) return;
     g->use.peak_bytes = g->level_bytes;
-    g->use.peak_ns = max64(g->since_ns, window->at[i].start_ns);
     g->use.peak_range = g->rise_range;
 }
 

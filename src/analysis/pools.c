@@ -6,15 +6,15 @@
 // Counts a level that held from its start until `end_ns`, if the window saw any of that.
 static void close_level(pool_use *use, const pool_level_row *level, int64_t end_ns,
                         const interval_set *window) {
-    size_t i = intervals_after(window, level->start_ns - 1);
-    if (i == window->count || window->at[i].start_ns > max64(level->start_ns, end_ns - 1)) return;
-    bool began_inside = window->at[i].start_ns <= level->start_ns;
+    int64_t seen_ns;
+    if (!intervals_see_level(window, level->start_ns, end_ns, &seen_ns)) return;
+    bool began_inside = seen_ns == level->start_ns;
     int64_t used_bytes =
         began_inside ? max64(level->peak_bytes, level->used_bytes) : level->used_bytes;
     use->peak_reserved_bytes = max64(use->peak_reserved_bytes, level->reserved_bytes);
     if (used_bytes <= use->peak_bytes) return;
     use->peak_bytes = used_bytes;
-    use->peak_ns = max64(level->start_ns, window->at[i].start_ns);
+    use->peak_ns = seen_ns;
     use->peak_range = level->range;
 }
 

@@ -2,6 +2,7 @@
 #include "base/library.h"
 
 #include <dlfcn.h>
+#include <pthread.h>
 #include <string.h>
 
 status library_load(const char *path, const library_symbol *symbols, size_t count, void *table) {
@@ -17,4 +18,14 @@ status library_load(const char *path, const library_symbol *symbols, size_t coun
     }
     (void)dlerror(); // a missing optional symbol must not look like the program's own error
     return STATUS_OK;
+}
+
+status library_load_once(bool *loaded, const char *path, const library_symbol *symbols,
+                         size_t count, void *table) {
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    pthread_mutex_lock(&lock);
+    status result = *loaded ? STATUS_OK : library_load(path, symbols, count, table);
+    *loaded = result == STATUS_OK;
+    pthread_mutex_unlock(&lock);
+    return result;
 }

@@ -16,3 +16,7 @@ typedef struct {
 // Opens `path` (a bare name is searched for as usual) with its symbols kept local, and fills
 // `table`. A loaded library is never closed. Thread safe.
 status library_load(const char *path, const library_symbol *symbols, size_t count, void *table);
+
+// The same, unless `*loaded` says that it has succeeded before. Only this function touches that.
+status library_load_once(bool *loaded, const char *path, const library_symbol *symbols,
+                         size_t count, void *table);

@@ -1,8 +1,6 @@
 // Loads SQLite.
 #include "base/libsqlite.h"
 
-#include <pthread.h>
-
 #include "base/library.h"
 #include "base/numbers.h"
 
@@ -14,15 +12,10 @@ status libsqlite_load(void) {
         LIBSQLITE_FUNCTIONS(X)
 #undef X
     };
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static bool loaded;
-    pthread_mutex_lock(&lock);
-    if (!loaded)
-        loaded =
-            library_load("libsqlite3.so.0", symbols, COUNT_OF(symbols), &libsqlite) == STATUS_OK;
-    bool usable = loaded;
-    pthread_mutex_unlock(&lock);
-    if (usable) return STATUS_OK;
+    if (library_load_once(&loaded, "libsqlite3.so.0", symbols, COUNT_OF(symbols), &libsqlite) ==
+        STATUS_OK)
+        return STATUS_OK;
     return FAIL(STATUS_UNAVAILABLE, "%s; install SQLite (libsqlite3-0 on Debian)",
                 status_message());
 }

@@ -1,8 +1,6 @@
 // Loads libzstd.
 #include "base/libzstd.h"
 
-#include <pthread.h>
-
 #include "base/library.h"
 #include "base/numbers.h"
 
@@ -14,14 +12,10 @@ status libzstd_load(void) {
         LIBZSTD_FUNCTIONS(X)
 #undef X
     };
-    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
     static bool loaded;
-    pthread_mutex_lock(&lock);
-    if (!loaded)
-        loaded = library_load("libzstd.so.1", symbols, COUNT_OF(symbols), &libzstd) == STATUS_OK;
-    bool usable = loaded;
-    pthread_mutex_unlock(&lock);
-    if (usable) return STATUS_OK;
+    if (library_load_once(&loaded, "libzstd.so.1", symbols, COUNT_OF(symbols), &libzstd) ==
+        STATUS_OK)
+        return STATUS_OK;
     return FAIL(STATUS_UNAVAILABLE, "%s; install libzstd 1.4 or later (libzstd1 on Debian)",
                 status_message());
 }

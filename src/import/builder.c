@@ -126,9 +126,7 @@ status builder_note(builder *b, const char *format, ...) {
     va_start(values, format);
     vsnprintf(text, sizeof text, format, values);
     va_end(values);
-    note_row note = {0};
-    TRY(intern_text(&b->p->strings, text, &note.text));
-    return vec_push(&b->p->notes, note);
+    return profile_add_note(b->p, text);
 }
 
 typedef struct {

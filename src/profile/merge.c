@@ -38,14 +38,10 @@ static status prepare_part(profile_part *part) {
         TRY(vec_push(&p->spans, (span_row){0, run->duration_ns}));
     }
     p->levels.count = 1;
-    if (run->folded_ns) {
-        note_row note = {0};
-        TRY(intern_text(&p->strings,
-                        "a combined profile has no memory timeline for the early part of a long "
-                        "job, only its peaks",
-                        &note.text));
-        TRY(vec_push(&p->notes, note));
-    }
+    if (run->folded_ns)
+        TRY(profile_add_note(p,
+                             "a combined profile has no memory timeline for the early part of a "
+                             "long job, only its peaks"));
     // A part that was itself combined keeps its files, and their skews are now from another clock.
     EACH_ROW(file, &p->files) file->skew_ns += part->clock.skew_ns;
     if (p->files.count > 1) return STATUS_OK;

@@ -22,6 +22,12 @@ void profile_free(profile *p) {
 #undef X
 }
 
+status profile_add_note(profile *p, const char *text) {
+    note_row note = {0};
+    TRY(intern_text(&p->strings, text, &note.text));
+    return vec_push(&p->notes, note);
+}
+
 size_t profile_event_count(const profile *p) {
     return p->calls.count + p->work.count + p->ranges.count - 3;
 }

@@ -263,6 +263,9 @@ uint32_t profile_call_at(const profile *p, uint32_t thread, int64_t time_ns);
 // For each row of devices, the first row that is the same GPU.
 status profile_find_gpus(const profile *p, uint32_t *gpu_of_device);
 
+// Adds a remark on the whole run, which does not make it incomplete.
+status profile_add_note(profile *p, const char *text);
+
 // Calls, GPU work, ranges and marks.
 size_t profile_event_count(const profile *p);
 

@@ -263,13 +263,14 @@ static void write_holder_list(json_writer *w, const char *key, const analysis *a
 
 static status write_holders(json_writer *w, const char *key, const analysis *a,
                             memory_moment moment, bool by_range) {
+    if (profile_run(a->p)->lacks & LACKS_ALLOCATIONS) {
+        json_null(w, key);
+        return STATUS_OK;
+    }
     holder_list holders = {0};
     status result =
         memory_holders(&holders, &a->memory, a->p, moment, by_range ? &a->paths : NULL, &a->sites);
-    if (profile_run(a->p)->lacks & LACKS_ALLOCATIONS)
-        json_null(w, key);
-    else
-        write_holder_list(w, key, a, holders, by_range);
+    write_holder_list(w, key, a, holders, by_range);
     vec_free(&holders);
     return result;
 }
@@ -277,14 +278,14 @@ static status write_holders(json_writer *w, const char *key, const analysis *a,
 // Only for the fullest pool, since each takes a pass over all blocks.
 static status write_pool_holders(json_writer *w, const char *key, const analysis *a, uint32_t pool,
                                  bool by_range) {
-    holder_list holders = {0};
-    status result = pool ? pool_holders(&holders, a->p, pool, a->pools.at[pool].peak_ns,
-                                        by_range ? &a->paths : NULL, &a->sites)
-                         : STATUS_OK;
-    if (pool)
-        write_holder_list(w, key, a, holders, by_range);
-    else
+    if (!pool) {
         json_null(w, key);
+        return STATUS_OK;
+    }
+    holder_list holders = {0};
+    status result = pool_holders(&holders, a->p, pool, a->pools.at[pool].peak_ns,
+                                 by_range ? &a->paths : NULL, &a->sites);
+    write_holder_list(w, key, a, holders, by_range);
     vec_free(&holders);
     return result;
 }

@@ -1,7 +1,6 @@
 """Fixtures for the tests of importing and combining."""
 
 import importlib.util
-import json
 from pathlib import Path
 
 import pytest
@@ -24,18 +23,6 @@ def real():
     if not (REAL / "expected.json").exists():
         pytest.skip(f"there are no real traces in {REAL}")
     return REAL
-
-
-@pytest.fixture(scope="session")
-def memory(nostall):
-    """memory(*arguments) gives the parsed output of `nostall memory --json`."""
-
-    def run(*arguments):
-        done = nostall("memory", "--json", *arguments)
-        assert done.returncode == 0, done.stderr
-        return json.loads(done.stdout)
-
-    return run
 
 
 @pytest.fixture

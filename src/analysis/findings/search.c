@@ -74,26 +74,25 @@ void search_charge(search *s, uint32_t stack, uint32_t call, int64_t cost_ns, in
     site->totals.library = place->library;
 }
 
-static void count_occurrence(search *s, uint32_t stack, uint32_t call, int64_t cost_ns,
-                             int64_t size_bytes) {
-    const call_row *row = &s->p->calls.at[call];
-    uint32_t path = s->a->paths.of_range.at[row->range];
+static void count_occurrence(search *s, uint32_t stack, uint32_t range, uint32_t call,
+                             int64_t cost_ns, int64_t size_bytes) {
+    uint32_t path = s->a->paths.of_range.at[range];
     s->draft.path = s->draft.count++ ? paths_common(&s->a->paths, s->draft.path, path) : path;
     search_charge(s, stack, call, cost_ns, size_bytes);
 }
 
 void search_blame(search *s, uint32_t call, int64_t cost_ns) {
-    count_occurrence(s, s->p->calls.at[call].stack, call, cost_ns, 0);
+    const call_row *row = &s->p->calls.at[call];
+    count_occurrence(s, row->stack, row->range, call, cost_ns, 0);
 }
 
 void search_blame_block(search *s, const block_row *block) {
-    count_occurrence(s, s->p->calls.at[block->call].stack, block->call, 0, block->size_bytes);
+    const call_row *row = &s->p->calls.at[block->call];
+    count_occurrence(s, row->stack, row->range, block->call, 0, block->size_bytes);
 }
 
 void search_blame_pool_block(search *s, const pool_block_row *block) {
-    uint32_t path = s->a->paths.of_range.at[block->range];
-    s->draft.path = s->draft.count++ ? paths_common(&s->a->paths, s->draft.path, path) : path;
-    search_charge(s, block->stack, 0, 0, block->size_bytes);
+    count_occurrence(s, block->stack, block->range, 0, 0, block->size_bytes);
 }
 
 // The call with the longest job, among the last that ended in a span.
@@ -159,7 +158,7 @@ void search_blame_pause(search *s, uint32_t call, int64_t start_ns, int64_t end_
         sampled_stack(s->p, row->thread, max64(end_ns - MILLISECOND_NS, (start_ns + end_ns) / 2));
     // A wait that was not sampled goes to the launch that it waited for.
     if (!stack) stack = s->p->calls.at[job ? job : call].stack;
-    count_occurrence(s, stack, call, end_ns - start_ns, 0);
+    count_occurrence(s, stack, row->range, call, end_ns - start_ns, 0);
     s->draft.blocked_ns += end_ns - start_ns;
     s->awaited.at[search_work_of(s, job)->kernel] += end_ns - start_ns;
 }

@@ -80,12 +80,6 @@ static status follow_sample(log_follower *f, const raft_sample *sample) {
     return STATUS_OK;
 }
 
-static status add_note(profile *p, const char *text) {
-    note_row note = {0};
-    TRY(intern_text(&p->strings, text, &note.text));
-    return vec_push(&p->notes, note);
-}
-
 static status add_run(raft_log *log) {
     profile *p = log->p;
     run_row run = {.tool = TOOL_RAFT, .lacks = LACKS_ALLOCATIONS | LACKS_GPU_WORK};
@@ -108,14 +102,15 @@ static status add_run(raft_log *log) {
                                            .name = log->sources[i],
                                            .memory = memory_of(profile_text(p, log->sources[i])),
                                            .layer = LAYER_TRACKED}));
-    TRY(add_note(p,
-                 "a RAFT log has only the sizes of RAFT's own memory resources: no GPU work, calls "
-                 "or stacks"));
+    TRY(profile_add_note(
+        p,
+        "a RAFT log has only the sizes of RAFT's own memory resources: no GPU work, calls "
+        "or stacks"));
     if (!log->has_peaks)
-        TRY(add_note(p,
-                     "this layout has no peak columns, so a spike between two rows is not seen"));
+        TRY(profile_add_note(
+            p, "this layout has no peak columns, so a spike between two rows is not seen"));
     if (log->is_rounded)
-        TRY(add_note(
+        TRY(profile_add_note(
             p, "some numbers are in scientific notation, and a spreadsheet may have rounded them"));
     return STATUS_OK;
 }

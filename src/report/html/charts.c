@@ -158,11 +158,8 @@ static void find_peak(chart *c, const interval_set *window) {
         chart_point point = c->used.at[i];
         if (point.size_bytes <= c->peak_bytes) continue;
         int64_t until_ns = i + 1 < c->used.count ? c->used.at[i + 1].time_ns : INT64_MAX;
-        size_t next = intervals_after(window, point.time_ns - 1);
-        if (next == window->count || window->at[next].start_ns > max64(point.time_ns, until_ns - 1))
-            continue;
-        c->peak_bytes = point.size_bytes;
-        c->peak_ns = max64(point.time_ns, window->at[next].start_ns);
+        if (intervals_see_level(window, point.time_ns, until_ns, &c->peak_ns))
+            c->peak_bytes = point.size_bytes;
     }
 }
 
