@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/leftovers.h"
 #include "base/numbers.h"
 #include "base/output_file.h"
 #include "base/progress.h"
@@ -54,23 +55,11 @@ static const export_format formats[] = {
     {"columns-1", write_columns},
 };
 
-static output_file output;
-
-// An export can run to gigabytes, which an interruption must not leave behind under a hidden name.
-static void remove_and_die(int number) {
-    unlink(output.temporary);
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-static void remove_when_interrupted(void) {
-    static const int endings[] = {SIGHUP, SIGINT, SIGTERM, SIGXFSZ};
-    for (size_t i = 0; i < COUNT_OF(endings); i++)
-        if (signal(endings[i], remove_and_die) == SIG_IGN) signal(endings[i], SIG_IGN);
-}
-
 static status export(const export_format *format, const arguments *given, bool to_stdout) {
-    remove_when_interrupted();
+    // An export can run to gigabytes, which an interruption must not leave under a hidden name.
+    static output_file output;
+    static leftover unfinished;
+    leftover_watch(&unfinished, output.temporary, NULL);
     if (!to_stdout) TRY(output_file_open(&output, given->values[OUTPUT]));
     profile p = {0};
     status result = format->write(to_stdout ? stdout : output.stream, &p, given);

@@ -1,32 +1,9 @@
-// Keeps a list of the open scratch files, for the signal handler.
+// Makes, fills and removes scratch files.
 #include "import/scratch.h"
 
 #include <errno.h>
-#include <signal.h>
 #include <string.h>
 #include <unistd.h>
-
-#include "base/numbers.h"
-
-static const int endings[] = {SIGINT, SIGTERM, SIGHUP};
-static scratch_file *volatile latest;
-
-static void remove_and_end(int number) {
-    for (const scratch_file *f = latest; f; f = f->earlier) {
-        unlink(f->path);
-        rmdir(f->folder);
-    }
-    signal(number, SIG_DFL);
-    raise(number);
-}
-
-// Signals that are ignored, or that someone else handles, are left as they are.
-static void replace_handlers(void (*from)(int), void (*to)(int)) {
-    for (size_t i = 0; i < COUNT_OF(endings); i++) {
-        struct sigaction old;
-        if (!sigaction(endings[i], NULL, &old) && old.sa_handler == from) signal(endings[i], to);
-    }
-}
 
 static status cannot_write(const char *folder) {
     return FAIL(STATUS_IO,
@@ -37,22 +14,20 @@ static status cannot_write(const char *folder) {
 status scratch_open(scratch_file *f, const char *name) {
     const char *parent = getenv("TMPDIR");
     if (!parent || !*parent) parent = "/tmp";
-    *f = (scratch_file){.earlier = latest};
+    *f = (scratch_file){0};
     char pattern[PATH_MAX];
     snprintf(pattern, sizeof pattern, "%s/nostall-XXXXXX", parent);
     if (!mkdtemp(pattern) || !realpath(pattern, f->folder)) return cannot_write(parent);
     snprintf(f->path, sizeof f->path, "%s/%s", f->folder, name);
-    latest = f;
-    replace_handlers(SIG_DFL, remove_and_end);
+    leftover_watch(&f->watch, f->path, f->folder);
     return STATUS_OK;
 }
 
 void scratch_close(scratch_file *f) {
-    if (latest != f) return;
+    if (!*f->path) return;
     unlink(f->path);
     rmdir(f->folder);
-    latest = f->earlier;
-    if (!latest) replace_handlers(remove_and_end, SIG_DFL);
+    leftover_forget(&f->watch);
 }
 
 status scratch_fill(const scratch_file *f, stream *from, uint32_t *checksum) {

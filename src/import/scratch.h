@@ -4,11 +4,12 @@
 
 #include <limits.h>
 
+#include "base/leftovers.h"
 #include "import/stream.h"
 
-typedef struct scratch_file {
+typedef struct {
     char folder[PATH_MAX], path[PATH_MAX + NAME_MAX];
-    struct scratch_file *earlier;
+    leftover watch;
 } scratch_file;
 
 // Chooses the path, and makes no file yet. Close scratch files in the reverse order of opening,

@@ -173,6 +173,18 @@ def test_interruption_leaves_nothing(nostall, old, kind):
         assert process.wait() == -signal.SIGTERM
 
 
+def test_interruption_leaves_no_copy_of_the_input(nostall, tmp_path):
+    command = [nostall.path, "export", "--format", "perfetto", "-o", tmp_path / "new", "-"]
+    env = os.environ | {"TMPDIR": str(tmp_path)}
+    with subprocess.Popen(command, stdin=subprocess.PIPE, env=env) as process:
+        process.stdin.write(b"SQLite format 3".ljust(1 << 20, b"\0"))
+        process.stdin.flush()
+        assert list(tmp_path.glob("nostall-*/input.sqlite"))
+        process.terminate()
+        assert process.wait() == -signal.SIGTERM
+    assert not list(tmp_path.iterdir())
+
+
 @pytest.mark.parametrize(
     ("options", "word"),
     [
