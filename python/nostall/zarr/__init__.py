@@ -1,4 +1,4 @@
-"""Makes zarr-python read arrays into GPU memory, and decode them there. See docs/zarr.md."""
+"""Makes zarr-python read arrays into GPU memory, and decode them there. See docs/zstd.md."""
 
 # zarr-python imports this through the entry points in every program, so it loads nothing else: CuPy
 # and libnostall wait for the first use.

@@ -29,17 +29,23 @@ def to_host(array: Any) -> Any:
 
 @functools.cache
 def _convertible_class() -> type:
-    class ndarray(lanes.import_cupy().ndarray):  # type: ignore[misc]
+    # Dask knows CuPy's arrays by the word "cupy" in the name of their class.
+    class cupy_ndarray(lanes.import_cupy().ndarray):  # type: ignore[misc]
         def __array__(self, dtype: Any = None, copy: bool | None = None) -> Any:
             return np.asarray(self.get(), dtype)
 
-    ndarray.__qualname__ = ndarray.__name__
-    return ndarray
+        def astype(self, *arguments: Any, **options: Any) -> Any:
+            """xarray calls this on variables that are scaled, Boolean or big-endian."""
+            cast = super().astype(*arguments, **options)
+            return cast if cast is self else cast.view(type=cupy_ndarray)
+
+    cupy_ndarray.__qualname__ = cupy_ndarray.__name__
+    return cupy_ndarray
 
 
 def __getattr__(name: str) -> type:
     """Lets pickle find that class, which Dask sends along with an array."""
-    if name != "ndarray":
+    if name != "cupy_ndarray":
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return _convertible_class()
 

@@ -19,6 +19,12 @@ def _decode_on_gpu(inputs: list[Any]) -> list[Any]:
 class ZstdCodec(codecs.ZstdCodec):
     """Decodes each batch in one call. It encodes with libzstd, as zarr-python's own does."""
 
+    def __eq__(self, other: object) -> bool:
+        """An array's metadata equals that of the same array opened without nostall."""
+        return isinstance(other, codecs.ZstdCodec) and self.to_dict() == other.to_dict()
+
+    __hash__ = codecs.ZstdCodec.__hash__
+
     async def decode(self, chunks_and_specs: Iterable[tuple[Any, Any]]) -> Iterable[Any]:
         batch = list(chunks_and_specs)
         present = [chunk for chunk, _ in batch if chunk is not None]

@@ -37,8 +37,15 @@ class _Read:
     def batches(self) -> list[range]:
         count, each_bytes = len(self.sources.table), self.layout.chunk_bytes
         spread_bytes = max(count * each_bytes // lanes.LANES, _LEAST_SPREAD_BYTES)
-        most = min(self.lanes.batch_bytes, spread_bytes) // max(each_bytes, _CHUNK_OVERHEAD_BYTES)
-        return [range(count)[first : first + (most or 1)] for first in range(0, count, most or 1)]
+        most_bytes = min(self.lanes.batch_bytes, spread_bytes)
+        # A mask's lists may be 16 times the size of its chunks.
+        sizes = self.plan.list_bytes() + max(each_bytes, _CHUNK_OVERHEAD_BYTES)
+        starts, batches, first = np.cumsum(np.append(0, sizes)), [], 0
+        while first < count:
+            last = int(np.searchsorted(starts, starts[first] + most_bytes, "right")) - 1
+            batches.append(range(first, max(last, first + 1)))
+            first = batches[-1].stop
+        return batches
 
     async def read_batch(self, rows: range) -> None:
         fetched = await self.sources.prepare(rows)
@@ -102,6 +109,11 @@ def _with_any_prototype(entries: Iterable[Any]) -> list[Any]:
     ]
 
 
+def _for_the_host(entries: list[Any]) -> list[Any]:
+    """zarr-python puts each shard together in an array of its entry's prototype."""
+    return [(at, on_host(spec), *rest) for at, spec, *rest in entries]
+
+
 class Pipeline(BatchedCodecPipeline):
     """As zarr-python's own, but for reads whose result is a CuPy array."""
 
@@ -110,10 +122,11 @@ class Pipeline(BatchedCodecPipeline):
     ) -> Any:
         entries, array = _with_any_prototype(batch_info), out.as_ndarray_like()
         if not entries or not is_on_gpu(array):
-            return await super().read(entries, out, drop_axes)
+            return await super().read(_for_the_host(entries), out, drop_axes)
         dtype = entries[0][1].dtype.to_native_dtype()
         if not suits_gpu(dtype):
-            raise TypeError(f"CuPy has no type {dtype}; read this array into host memory")
+            # Such as a record, of which a numeric field is selected.
+            return await super().read(_for_the_host(entries), NDBuffer(array), drop_axes)
         dtype = dtype.newbyteorder("=")
         if array.dtype == dtype:
             absent = await self._read_into(entries, array, drop_axes)
@@ -161,5 +174,5 @@ class Pipeline(BatchedCodecPipeline):
         array = value.as_ndarray_like()
         if is_on_gpu(array):
             array = await asyncio.to_thread(to_host, array)
-        entries = [(at, on_host(spec), *rest) for at, spec, *rest in batch_info]
-        await super().write(_with_any_prototype(entries), cpu.NDBuffer(array), drop_axes)
+        entries = _for_the_host(_with_any_prototype(batch_info))
+        await super().write(entries, cpu.NDBuffer(array), drop_axes)

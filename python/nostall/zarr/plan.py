@@ -13,12 +13,24 @@ import numpy as np
 
 from nostall.zarr.layout import Layout
 
+# Of chunk_stretch and gather_place.
+_COUNT, _LIST, _COLUMNS = 0, 5, 6
+_PLACE_BYTES = 16
+
 
 def _indices(selector: Any, length: int) -> Any:
     if isinstance(selector, slice):
         return np.arange(*selector.indices(length))
     values = np.ravel(selector)
     return np.flatnonzero(values) if values.dtype == bool else values.astype(np.int64)
+
+
+def _divided(indices: Any, length: int, chunk_count: int) -> Any:
+    """The chunk of each index, and its place there."""
+    # zarr-python 3.1 takes any unsigned indices for sorted, and deals them to the wrong chunks.
+    if ((indices < 0) | (indices >= length * chunk_count)).any():
+        raise IndexError("an index is outside its chunk; give unsorted indices a signed type")
+    return np.divmod(indices, length)
 
 
 def _identity(selector: Any) -> Any:
@@ -62,6 +74,12 @@ class Plan:
         self.first_rows = [0, *ends]
         self.entry_of_row = np.repeat(np.arange(len(entries)), np.diff(self.first_rows))
 
+    def list_bytes(self) -> Any:
+        """For each row, the size of its lists, which go to the GPU with it."""
+        stretches = self.stretches.reshape(-1, _COLUMNS)
+        listed = np.where(stretches[:, _LIST], stretches[:, _COUNT], 0)
+        return listed[self.selections].sum(axis=1) * _PLACE_BYTES
+
     def _cut_axes(
         self, selection: tuple[Any, ...], out_selection: tuple[Any, ...], drop_axes: tuple[int, ...]
     ) -> list[range]:
@@ -87,7 +105,7 @@ class Plan:
             return range(first, first + 1)
         out_length, out_stride = self._out_shape[out_axis], self._out_strides[out_axis]
         if not (isinstance(selector, slice) and isinstance(target, slice)):
-            chunks, indices = np.divmod(_indices(selector, whole), length)
+            chunks, indices = _divided(_indices(selector, whole), length, self._grid[axis])
             places = _indices(target, out_length) * out_stride
             return self._add_lists(chunks * grid_stride, indices * stride, places, out_stride)
         left, places = range(*selector.indices(whole)), range(*target.indices(out_length))
@@ -104,7 +122,7 @@ class Plan:
         places = _indices(target, self._out_shape[0]) * self._out_strides[0]
         numbers, offsets = np.zeros_like(places), np.zeros_like(places)
         for axis, selector in enumerate(selection):
-            chunks, indices = np.divmod(np.ravel(selector).astype(np.int64), self._shape[axis])
+            chunks, indices = _divided(_indices(selector, 0), self._shape[axis], self._grid[axis])
             numbers = numbers * self._grid[axis] + chunks
             offsets += indices * self._strides[axis]
         return self._add_lists(numbers, offsets, places, self._out_strides[0])

@@ -3,8 +3,10 @@
 import operator
 from typing import Any
 
+import numpy as np
 import zarr
 from zarr import registry
+from zarr.core.buffer import cpu
 
 from nostall.errors import NostallError, warn
 from nostall.zarr import lanes
@@ -15,6 +17,7 @@ from nostall.zarr.pipeline import Pipeline
 _CLASSES = {"codec_pipeline.path": Pipeline, "codecs.zstd": ZstdCodec, "ndbuffer": NDBuffer}
 
 _before: dict[str, Any] = {}
+_plain_conversion = zarr.Array.__array__
 
 # zarr-python knows a class by its module and name, and users write that in its configuration.
 for _class in _CLASSES.values():
@@ -23,6 +26,13 @@ for _class in _CLASSES.values():
 registry.register_pipeline(Pipeline)
 registry.register_codec("zstd", ZstdCodec)
 registry.register_ndbuffer(NDBuffer)
+
+
+def _convert_on_host(self: Any, dtype: Any = None, copy: bool | None = None) -> Any:
+    """zarr.Array.__array__, whose own version gives NumPy a CuPy array that it may not convert."""
+    if copy is False:
+        return _plain_conversion(self, dtype, copy)
+    return np.asarray(self.get_basic_selection(..., prototype=cpu.buffer_prototype), dtype)
 
 
 def enable(*, gpu: int | None = None, memory_limit_bytes: int | None = None) -> bool:
@@ -48,6 +58,7 @@ def enable(*, gpu: int | None = None, memory_limit_bytes: int | None = None) -> 
         if zarr.config.get(key) != name:
             _before[key] = zarr.config.get(key)
             zarr.config.set({key: name})
+    zarr.Array.__array__ = _convert_on_host
     return True
 
 
@@ -55,3 +66,4 @@ def disable() -> None:
     """Undoes enable(). Arrays that are open go back to NumPy too."""
     zarr.config.set(dict(_before))
     _before.clear()
+    zarr.Array.__array__ = _plain_conversion

@@ -1,4 +1,4 @@
-"""Decodes Zstandard data into GPU memory without waiting for the GPU. See docs/zarr.md."""
+"""Decodes Zstandard data into GPU memory without waiting for the GPU. See docs/zstd.md."""
 
 from nostall.zstd.decoder import Decoder, decode
 from nostall.zstd.jobs import DecodeError

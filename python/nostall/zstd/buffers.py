@@ -84,9 +84,14 @@ def span_of(buffer: Any, name: str) -> Span:
 
 
 def is_buffer(candidate: Any) -> bool:
-    return isinstance(candidate, bytes | bytearray | memoryview) or (
-        getattr(candidate, "ndim", None) == 1 and str(getattr(candidate, "dtype", "")) != "object"
-    )
+    """Whether it is one buffer, and not a series of them as the rows of an array are."""
+    if hasattr(candidate, "ndim") and not isinstance(candidate, memoryview):
+        return bool(candidate.ndim == 1 and str(getattr(candidate, "dtype", "")) != "object")
+    try:
+        memoryview(candidate).release()
+    except TypeError:
+        return hasattr(candidate, "__cuda_array_interface__")
+    return True
 
 
 def stream_handle(stream: Any) -> int:

@@ -2,12 +2,15 @@
 
 import ctypes
 import gc
+import mmap
 import pickle
 import subprocess
 import sys
 import warnings
 import weakref
+from array import array
 from concurrent.futures import ThreadPoolExecutor
+from types import SimpleNamespace
 
 import cupy
 import numcodecs
@@ -53,6 +56,16 @@ def test_one_buffer_none_and_odd_frames():
     odd = [UNSIZED, skippable, FRAMES[1] + skippable + UNSIZED]
     for inputs in (odd, map(uploaded, odd)):
         assert contents(ON_GPU.decode(inputs).check()) == [b"abc", b"", PLAIN[1] + b"abc"]
+
+
+def test_one_buffer_may_be_of_any_class():
+    def lent(owner):
+        return SimpleNamespace(owner=owner, __cuda_array_interface__=owner.__cuda_array_interface__)
+
+    mapped, out = mmap.mmap(-1, len(FRAMES[0])), cupy.empty(SIZES[0], np.uint8)
+    mapped.write(FRAMES[0])
+    for buffer in (mapped, array("B", FRAMES[0]), lent(uploaded(FRAMES[0]))):
+        assert contents(zstd.decode(buffer, out=lent(out)).check()) == PLAIN[:1]
 
 
 def test_out_is_written_in_place_and_kept_alive_by_the_views():

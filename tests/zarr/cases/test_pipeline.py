@@ -1,6 +1,7 @@
 """Routes, damage, memory and writing."""
 
 import asyncio
+import contextlib
 import pickle
 import struct
 import threading
@@ -13,7 +14,7 @@ import numcodecs
 import numpy as np
 import pytest
 import zarr
-from nostall.zarr import ChunkError, counters, enable, sources
+from nostall.zarr import ChunkError, counters, enable, lanes, sources
 from zarr import codecs
 from zarr.core.buffer import cpu
 
@@ -192,12 +193,8 @@ def test_only_the_selected_chunks_of_a_shard_are_fetched_and_neighbours_together
     assert [size >> 16 for size in sizes] == [1, 2]
 
 
-@pytest.mark.parametrize("shards", [None, (5 << 17,)])
-def test_batches_span_shards_and_stay_within_the_limit_in_cupy_s_memory(shards, store):
-    values = np.arange(6 << 20, dtype=np.int32) // 5
-    array = opened(
-        written(store, values, chunks=(1 << 17,), shards=shards), memory_limit_bytes=64 << 20
-    )
+def read_noting_allocations(array, key):
+    """Gives the result, and the size and the thread of each allocation."""
     sizes, threads, allocate = [], set(), cupy.cuda.get_allocator()
 
     def noting(size_bytes):
@@ -207,14 +204,31 @@ def test_batches_span_shards_and_stay_within_the_limit_in_cupy_s_memory(shards, 
 
     cupy.cuda.set_allocator(noting)
     try:
-        got = array[...]
+        return array[key], sizes, threads
     finally:
         cupy.cuda.set_allocator(allocate)
+
+
+@pytest.mark.parametrize("shards", [None, (5 << 17,)])
+def test_batches_span_shards_and_stay_within_the_limit_in_cupy_s_memory(shards, store):
+    values = np.arange(6 << 20, dtype=np.int32) // 5
+    array = opened(
+        written(store, values, chunks=(1 << 17,), shards=shards), memory_limit_bytes=64 << 20
+    )
+    got, sizes, threads = read_noting_allocations(array, ...)
     assert_on_gpu(got, values)
     assert sizes[0] == values.nbytes
     assert len(sizes[1:]) == 12  # of four chunks each
     assert max(sizes[1:]) * (len(threads) - 1) <= 64 << 20
     assert counters()["gpu"] == 48
+
+
+def test_the_lists_of_a_mask_count_towards_the_limit(tmp_path):
+    values = (np.arange(2 << 20) % 251).astype(np.uint8)
+    array = opened(written(tmp_path, values, chunks=(1 << 15,)), memory_limit_bytes=64 << 20)
+    got, sizes, _ = read_noting_allocations(array, values > 0)
+    assert_on_gpu(got, values[values > 0])
+    assert max(sizes) * lanes.LANES <= 64 << 20
 
 
 def test_a_chunk_larger_than_the_limit_is_read_alone(tmp_path):
@@ -240,6 +254,40 @@ def test_out_may_have_any_strides_and_type(dtype, tmp_path):
     expected = np.zeros(whole.shape)
     expected[::-1, 1::2] = VALUES.T
     assert_on_gpu(whole, expected)
+
+
+@pytest.mark.parametrize("shards", [None, (64, 40)])
+def test_unsorted_unsigned_indices_never_give_other_rows(shards, tmp_path):
+    array = opened(written(tmp_path, shards=shards))
+    with contextlib.suppress(IndexError):  # later versions deal them correctly
+        assert_on_gpu(array.oindex[np.array([95, 1, 2], np.uint32)], VALUES[[95, 1, 2]])
+    assert_on_gpu(array.oindex[np.array([1, 2, 95], np.uint32)], VALUES[[1, 2, 95]])
+
+
+@pytest.mark.parametrize("kind", [cpu.NDBuffer, nostall.zarr.NDBuffer])
+def test_out_in_host_memory_keeps_the_gpu_out_of_it(kind, tmp_path):
+    out = np.empty_like(VALUES)
+    opened(written(tmp_path, shards=SHARDS)).get_basic_selection(..., out=kind(out))
+    np.testing.assert_array_equal(out, VALUES)
+    assert not any(counters().values())
+
+
+def test_a_numeric_field_of_a_record(tmp_path):
+    records = VALUES.view([("t", "f4")])
+    assert_on_gpu(opened(written(tmp_path, records, zarr_format=2, compressors=None))["t"], VALUES)
+
+
+@pytest.mark.parametrize("shards", [None, SHARDS])
+def test_numpy_takes_a_whole_array_without_the_gpu(shards, tmp_path):
+    plain_conversion = zarr.Array.__array__
+    array = opened(written(tmp_path, shards=shards))
+    np.testing.assert_array_equal(np.asarray(array, "f8"), VALUES.astype("f8"), strict=True)
+    assert np.max(array) == VALUES.max()
+    assert not any(counters().values())
+    with pytest.raises(ValueError, match="copy"):
+        np.asarray(array, copy=False)
+    nostall.zarr.disable()
+    assert zarr.Array.__array__ is plain_conversion
 
 
 def test_many_threads_and_tasks_read_at_once(tmp_path):
@@ -290,6 +338,14 @@ def test_arrays_that_were_open_before_or_stay_open_after(shards, tmp_path):
     for array in (before, during, pickle.loads(pickle.dumps(during))):
         assert isinstance(array[...], np.ndarray)
         np.testing.assert_array_equal(array[...], VALUES)
+
+
+@pytest.mark.parametrize("shards", [None, SHARDS])
+def test_metadata_is_equal_to_that_of_plain_zarr_python(shards, tmp_path):
+    plain, ours = zarr.open_array(written(tmp_path, shards=shards)), opened(tmp_path)
+    assert plain.metadata == ours.metadata
+    assert set(ours.compressors) == {ZSTD}
+    assert ours.compressors != (codecs.ZstdCodec(level=9),)
 
 
 def test_missing_chunks_can_be_refused(store):

@@ -59,3 +59,24 @@ def test_xarray(mode, zarr_format, tmp_path):
     np.testing.assert_array_equal(data.packed.to_numpy(), original.packed.values)
     np.testing.assert_array_equal(data.flag.to_numpy(), original.flag.values)
     np.testing.assert_array_equal(data.name.values, original.name.values)
+
+
+@pytest.mark.parametrize(
+    ("dtype", "attributes"),
+    [(">f4", {}), ("i2", {"scale_factor": 0.5, "add_offset": 3.0}), ("i1", {"dtype": "bool"})],
+)
+def test_a_variable_that_xarray_converts_is_on_the_gpu_and_has_values(dtype, attributes, tmp_path):
+    xarray = pytest.importorskip("xarray")
+    is_cupy_type = pytest.importorskip("dask.utils").is_cupy_type
+    zarr.open_group(tmp_path, zarr_format=2).create_array(
+        "v",
+        data=(VALUES % 2).astype(dtype),
+        fill_value=None,
+        attributes=attributes | {"_ARRAY_DIMENSIONS": ["y", "x"]},
+    )
+    expected = xarray.open_zarr(tmp_path, consolidated=False, chunks=None).v.values
+    assert enable()
+    variable = xarray.open_zarr(tmp_path, consolidated=False, chunks=None).v
+    np.testing.assert_array_equal(variable.values, expected)
+    assert_on_gpu(variable.data, expected)
+    assert is_cupy_type(variable.data)

@@ -59,20 +59,22 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
         raise TypeError("Implicit conversion to a NumPy array is not allowed.")
 
     def __array_ufunc__(self, ufunc, method, *arguments, **options):
-        return _call(getattr(ufunc, method), *arguments, **options)
+        result = _call(getattr(ufunc, method), *arguments, **options)
+        return options["out"][0] if "out" in options else result
 
     def __array_function__(self, function, _types, arguments, options):
         return _call(function, *arguments, **options)
 
     def __getattr__(self, name):
-        if name not in ("astype", "copy", "ravel", "reshape", "sum", "transpose"):
+        if name not in ("copy", "ravel", "reshape", "sum", "transpose"):
             raise AttributeError(name)
         return functools.partial(_call, getattr(np.ndarray, name), self)
 
     def __getitem__(self, key):
         _in_stream_order()
         part = np.asarray(self._array[_unwrap(key, allows_numpy=True)])
-        return (type(self) if np.may_share_memory(part, self._array) else ndarray)(part, self)
+        is_view = not part.size or np.may_share_memory(part, self._array)
+        return (type(self) if is_view else ndarray)(part, self)
 
     def __setitem__(self, key, value):
         _in_stream_order()
@@ -83,6 +85,9 @@ class ndarray(np.lib.mixins.NDArrayOperatorsMixin):
 
     def __bool__(self):
         return bool(self.get())
+
+    def astype(self, *arguments, **options):
+        return _call(np.ndarray.astype, self, *arguments, **options)
 
     def item(self):
         return self.get().item()
