@@ -1,4 +1,6 @@
 // What the pool promises about sizes and waiting.
+#include <pthread.h>
+
 #include "harness.h"
 
 #define GRANULE_BYTES (16 * (size_t)MIB)
@@ -266,6 +268,51 @@ static void any_number_of_frees_pass_a_busy_stream(void) {
     CHECK(is_busy(stream));
 }
 
+// Such a pool merges a freed block one free later.
+static void the_last_free_among_very_many_blocks_counts_at_once(void) {
+    enum { COUNT = 1 << 16, EACH_BYTES = GRANULE_BYTES / COUNT };
+    static void *blocks[COUNT];
+    pool = new_pool(NOSTALL_MEMORY_DEVICE, GRANULE_BYTES);
+    CUstream stream = new_stream();
+    for (int i = 0; i < COUNT; i++) blocks[i] = take(pool, EACH_BYTES, stream);
+    OK(nostall_free(pool, blocks[7], EACH_BYTES, stream));
+    CHECK(take(pool, EACH_BYTES, stream) == blocks[7]);
+    OK(nostall_free(pool, blocks[7], EACH_BYTES, stream));
+    FAILS(nostall_free(pool, blocks[7], EACH_BYTES, stream), NOSTALL_BAD_POINTER, "freed already");
+    blocks[7] = take(pool, EACH_BYTES, stream);
+    for (int i = 0; i < COUNT; i++)
+        OK(nostall_free(pool, blocks[i * 5 % COUNT], EACH_BYTES, stream));
+    use_once(pool, GRANULE_BYTES, new_stream(), 0);
+    nostall_resource_release(pool);
+}
+
+static void *use_and_leave(void *stream) {
+    use_gpu(0);
+    return use_once(pool, 4 * GRANULE_BYTES, stream, 0);
+}
+
+// Gives whether this thread's stream got the memory that another thread's has just freed.
+static bool takes_from_another_thread(size_t limit_bytes, bool attaches) {
+    pool = new_pool(NOSTALL_MEMORY_DEVICE, limit_bytes);
+    CUstream streams[] = {new_stream(), new_stream()};
+    for (int i = 0; i < 2 && attaches; i++) OK(nostall_attach_stream(pool, streams[i]));
+    pthread_t thread;
+    void *theirs;
+    CHECK(!pthread_create(&thread, NULL, use_and_leave, streams[0]));
+    CHECK(!pthread_join(thread, &theirs));
+    check_uses();
+    void *own = use_once(pool, GRANULE_BYTES, streams[1], 0);
+    for (int i = 0; i < 2 && attaches; i++) OK(nostall_detach_stream(pool, streams[i]));
+    nostall_resource_release(pool);
+    return overlap(own, GRANULE_BYTES, theirs, 4 * GRANULE_BYTES);
+}
+
+static void another_threads_attached_stream_keeps_its_memory_until_the_bound(void) {
+    CHECK(!takes_from_another_thread(0, true));
+    CHECK(takes_from_another_thread(4 * GRANULE_BYTES, true));
+    CHECK(takes_from_another_thread(0, false));
+}
+
 const test_case cases[] = {
     CASE(it_starts_empty_and_trims_to_what_is_asked),
     CASE(an_initial_size_is_taken_at_once),
@@ -273,6 +320,8 @@ const test_case cases[] = {
     CASE(moved_granules_leave_their_neighbours_intact),
     CASE(a_stream_reuses_its_own_memory_at_once),
     CASE(finished_memory_passes_between_streams),
+    CASE(another_threads_attached_stream_keeps_its_memory_until_the_bound),
+    CASE(the_last_free_among_very_many_blocks_counts_at_once),
     CASE(a_host_far_ahead_is_bounded_and_never_waits),
     CASE(pinned_memory_in_use_is_not_handed_to_the_host),
     CASE(pinned_memory_at_its_limit_waits_and_is_reused),

@@ -8,6 +8,9 @@
 
 enum { LEAST_BUCKETS = 64, SPARES_PER_CHANGE = 4 };
 
+// From here on the tables outgrow a core's cache, and a free is mostly a chain of cache misses.
+enum { LARGE_PIECE_COUNT = 1 << 16 };
+
 static uint32_t bin_of(uint32_t units) {
     if (units < BINS_PER_LEVEL) return units;
     uint32_t shift = 31 - BIN_BITS - (uint32_t)__builtin_clz(units);
@@ -200,20 +203,45 @@ static inline uint32_t merge_and_bin(arena *a, uint32_t number) {
     return number;
 }
 
-static inline uint32_t release(arena *a, uint32_t *link) {
+static inline uint32_t unhash(arena *a, uint32_t *link) {
     uint32_t number = *link;
     *link = a->pieces.at[number].next;
     a->room++;
-    return merge_and_bin(a, number);
+    return number;
+}
+
+void arena_settle(arena *a) {
+    if (a->unmerged) merge_and_bin(a, a->unmerged);
+    a->unmerged = 0;
+}
+
+// Unhashes the live piece at that address, if it has that size and no holds. Otherwise it gives 0.
+static inline uint32_t claim(arena *a, uint64_t address, uint64_t size_bytes) {
+    uint32_t *link = link_to(a, address);
+    const piece *p = &a->pieces.at[*link];
+    return p->state != PIECE_LIVE || p->holds || piece_bytes(p) != size_bytes ? 0 : unhash(a, link);
+}
+
+// Merging one free later lets its misses overlap with those of the next look-up.
+static __attribute__((noinline)) bool give_back_unmerged(arena *a, uint64_t address,
+                                                         uint64_t size_bytes) {
+    __builtin_prefetch(bucket_of(a, address));
+    arena_settle(a);
+    a->unmerged = claim(a, address, size_bytes);
+    if (!a->unmerged) return false;
+    piece *all = a->pieces.at, *p = &all[a->unmerged];
+    p->state = PIECE_UNMERGED;
+    __builtin_prefetch(&all[p->left]);
+    __builtin_prefetch(&all[p->right]);
+    return true;
 }
 
 bool arena_give_back(arena *a, uint64_t address, uint64_t size_bytes) {
     if (!a->buckets) return false;
-    uint32_t *link = link_to(a, address);
-    const piece *p = &a->pieces.at[*link];
-    if (p->state != PIECE_LIVE || p->holds || piece_bytes(p) != size_bytes) return false;
-    release(a, link);
-    return true;
+    if (a->pieces.count >= LARGE_PIECE_COUNT) return give_back_unmerged(a, address, size_bytes);
+    uint32_t number = claim(a, address, size_bytes);
+    if (number) merge_and_bin(a, number);
+    return number != 0;
 }
 
 piece *arena_at(const arena *a, uint64_t address) {
@@ -222,7 +250,7 @@ piece *arena_at(const arena *a, uint64_t address) {
 }
 
 uint32_t arena_release(arena *a, const piece *p) {
-    return release(a, link_to(a, p->address));
+    return merge_and_bin(a, unhash(a, link_to(a, p->address)));
 }
 
 status arena_prepare(arena *a) {

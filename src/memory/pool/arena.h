@@ -1,5 +1,5 @@
 // One stream's share of a pool: spans of addresses, cut into pieces. Fits take constant time, and
-// free neighbours merge at once. It knows nothing of the GPU. The caller locks.
+// free neighbours merge. It knows nothing of the GPU. The caller locks.
 //
 // A span is a list of pieces in address order between two edges, which are pieces of no size, so
 // that a piece always has both neighbours. Free pieces are in bins by size: 32 bins for each power
@@ -28,6 +28,7 @@ typedef enum {
     PIECE_SPARE,
     PIECE_EDGE,
     PIECE_FREE,
+    PIECE_UNMERGED, // free, but in no bin yet
     PIECE_LIVE,
     PIECE_HELD, // freed, but some stream may still be using it
 } piece_state;
@@ -53,6 +54,7 @@ typedef struct {
     uint32_t bucket_shift;
     uint32_t room; // how many more pieces the hash table takes before it has to grow
     uint32_t spare;
+    uint32_t unmerged; // the one such piece, or 0
     bool keeps_small_apart;
     uint32_t filled_levels, filled_bins[BIN_LEVELS];
     uint64_t span_bytes;
@@ -75,8 +77,10 @@ uint64_t arena_take(arena *a, uint64_t size_bytes);
 // The same, but 0 means that nothing fits.
 status arena_take_surely(arena *a, uint64_t size_bytes, uint64_t *address);
 
-// Frees the live piece at that address, if it has that size and no holds.
+// Frees the live piece at that address, if it has that size and no holds. A large arena leaves it
+// unmerged until the next one, so settle the arena before any call but this and arena_take.
 bool arena_give_back(arena *a, uint64_t address, uint64_t size_bytes);
+void arena_settle(arena *a);
 
 // The live or held piece at an address, or NULL. Valid until the arena changes.
 piece *arena_at(const arena *a, uint64_t address);

@@ -60,7 +60,7 @@ lane *pool_unlock(pool *p) {
 
 void pool_relock(pool *p, lane *own) {
     pthread_mutex_lock(&p->lock);
-    if (own) spin_acquire(&own->lock);
+    if (own) lane_lock(p, own);
     if (own) own->waiters--;
     p->locked = own;
 }
@@ -108,7 +108,7 @@ static __attribute__((noinline)) status call_slowly(pool *p, errand what, CUstre
     if (result == STATUS_OK && !r.lane && what != DETACH)
         result = lane_of_stream(p, stream, &r.lane);
     if (result == STATUS_OK && r.lane) {
-        spin_acquire(&r.lane->lock);
+        lane_lock(p, r.lane);
         p->locked = r.lane;
         result = run_errand(&r, what, address);
         p->locked = NULL;

@@ -22,7 +22,9 @@ static lane *lane_by_key(const pool *p, uint64_t key) {
 }
 
 void lane_lock(pool *p, lane *l) {
-    if (l != p->locked) spin_acquire(&l->lock);
+    if (l == p->locked) return;
+    spin_acquire(&l->lock);
+    arena_settle(&l->arena);
 }
 
 void lane_unlock(pool *p, lane *l) {

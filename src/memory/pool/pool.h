@@ -70,6 +70,7 @@ typedef struct lane {
     int64_t counted_bytes, counted_graph_bytes; // its parts of the pool's sums
     uint32_t waiters;                           // requests on it that have unlocked the pool
     uint64_t used_in_sweep, awaited_fence;
+    int64_t used_ns;  // when a sweep last found it used
     pthread_t thread; // the last that ran short on it
     bool was_robbed;
     uint32_t number;
@@ -139,6 +140,7 @@ struct pool {
     uint64_t move_credit_bytes;
     int64_t borrowing_paid_ns;
     uint64_t sweeps;
+    int64_t swept_ns;
 };
 
 // The size of the block that a request gets.
@@ -203,7 +205,8 @@ status lane_for_blind(pool *p, lane_kind kind, lane **found);
 
 status lane_attach(request *r, bool attached);
 
-// These pass over the request's lane, which is locked throughout.
+// The slow path's way to lock, which settles the arena. These pass over the request's lane, which
+// is locked throughout.
 void lane_lock(pool *p, lane *l);
 void lane_unlock(pool *p, lane *l);
 
@@ -281,6 +284,10 @@ status idle_strip(pool *p, lane *l, uint64_t least_bytes);
 
 // Polls every listed lane and acts on what has finished.
 status sweep(pool *p);
+
+// Whether another thread is at work on the lane, as of the last sweep, and will want its free
+// memory again. Only an attached stream is known to be still there.
+bool sweep_is_anothers(const pool *p, const lane *l);
 
 // Brings `used_bytes` up to date.
 void sweep_count(pool *p);

@@ -140,11 +140,20 @@ static status take_new_for_rival(request *r, uint64_t *address) {
     return arena_take_surely(&r->lane->arena, r->size_bytes, address);
 }
 
+// A large request is worth a look at other lanes, whoever is using them.
+static bool has_rival(const request *r) {
+    const pool *p = r->pool;
+    if (r->lane->was_robbed && p->borrowing_paid_ns > clock_now_ns() + BORROWING_CREDIT_NS)
+        return true;
+    if (!r->lane->attached_as || r->size_bytes > MOST_RIVAL_BYTES) return false;
+    for (size_t i = 0; i < p->listed.count; i++)
+        if (sweep_is_anothers(p, p->listed.at[i])) return true;
+    return false;
+}
+
 static status take_within_bound(request *r, uint64_t *address) {
     pool *p = r->pool;
-    if (r->lane->was_robbed && p->borrowing_paid_ns > clock_now_ns() + BORROWING_CREDIT_NS) {
-        ATTEMPT(take_new_for_rival(r, address));
-    }
+    if (has_rival(r)) ATTEMPT(take_new_for_rival(r, address));
     ATTEMPT(borrow(r, (uint64_t)max64((int64_t)r->size_bytes, LEAST_SHARED_BYTES), address));
     return take_new(r, bound_of(r), p->move_credit_bytes, address);
 }

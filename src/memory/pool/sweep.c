@@ -1,8 +1,12 @@
 // The passes over all lanes. A lane that has long been out of use gives up its free memory and
 // leaves the list, so that a pass costs no more for the streams that have come and gone.
+#include "base/clock.h"
 #include "memory/pool/pool.h"
 
 enum { DORMANT_SWEEPS = 32 };
+
+// Sweeps come by the hundred while other threads grow, so their count does not show a thread gone.
+#define THREADS_PAUSE_NS (250 * MILLISECOND_NS)
 
 static bool has_holds(const lane *l) {
     return l->first_hold < l->holds.count;
@@ -12,9 +16,20 @@ static bool is_live_graph(const lane *l) {
     return l->kind == LANE_GRAPH && fences_unfinished(&l->fences);
 }
 
-static bool is_dormant(const pool *p, const lane *l) {
+bool sweep_is_anothers(const pool *p, const lane *l) {
+    return l->attached_as && l->arena.span_bytes && l->thread != pthread_self() &&
+           p->swept_ns - l->used_ns < THREADS_PAUSE_NS;
+}
+
+// What can be told without the lane's lock, for which a busy lane would keep the sweep waiting.
+static bool may_be_dormant(const pool *p, const lane *l) {
     if (l == p->locked || l->waiters) return false;
-    return l->kind == LANE_GRAPH || (!l->was_used && p->sweeps - l->used_in_sweep > DORMANT_SWEEPS);
+    return l->kind == LANE_GRAPH ||
+           (p->sweeps - l->used_in_sweep > DORMANT_SWEEPS && !sweep_is_anothers(p, l));
+}
+
+static bool is_dormant(const pool *p, const lane *l) {
+    return may_be_dormant(p, l) && (l->kind == LANE_GRAPH || !l->was_used);
 }
 
 static void count(pool *p, lane *l) {
@@ -62,7 +77,10 @@ void sweep_count(pool *p) {
 static status poll_lane(pool *p, lane *l) {
     lane_lock(p, l);
     count(p, l);
-    if (l->was_used) l->used_in_sweep = p->sweeps;
+    if (l->was_used) {
+        l->used_in_sweep = p->sweeps;
+        l->used_ns = p->swept_ns;
+    }
     l->was_used = false;
     status result = holds_pay_if_possible(l);
     bool has_open_hold = has_holds(l) && vec_last(&l->holds).fence > l->fences.sealed;
@@ -86,6 +104,7 @@ static void clear_finished_labels(pool *p) {
 // With all its fences finished, no label refers to the lane any more.
 static status rest(pool *p, size_t place) {
     lane *l = p->listed.at[place];
+    if (!may_be_dormant(p, l)) return STATUS_OK;
     lane_lock(p, l);
     bool is_settled =
         !has_holds(l) && !l->debts.count && fences_latest(&l->fences) == l->fences.finished;
@@ -104,6 +123,7 @@ static status rest(pool *p, size_t place) {
 
 status sweep(pool *p) {
     p->sweeps++;
+    p->swept_ns = clock_now_ns();
     wake_ended_graphs(p);
     for (size_t i = 0; i < p->listed.count; i++) TRY(poll_lane(p, p->listed.at[i]));
     for (size_t i = 0; i < p->listed.count; i++) holds_collect(p, p->listed.at[i]);
