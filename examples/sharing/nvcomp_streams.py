@@ -45,11 +45,12 @@ threads = ThreadPoolExecutor(STREAMS)
 
 
 def decode_all(rounds: int) -> float:
-    if "nvcomp_threads" in sys.argv[1:]:
-        list(threads.map(lambda decoder: [decoder.decode() for _ in range(rounds)], decoders))
-    else:
-        for decoder in decoders * rounds:
-            decoder.decode()
+    for _ in range(rounds):
+        if "nvcomp_threads" in sys.argv[1:]:
+            list(threads.map(Decoder.decode, decoders))
+        else:
+            for decoder in decoders:
+                decoder.decode()
     cp.cuda.runtime.deviceSynchronize()
     return sum(decoder.checksum() for decoder in decoders)
 

@@ -145,3 +145,14 @@ def test_one_threads_free_is_seen_to_hold_up_the_others(report, kept):
 def test_a_training_profile_takes_under_20_bytes_an_event(report, kept):
     profile = kept("optimizer_reads")
     assert profile.stat().st_size < 20 * report(profile)["events"]
+
+
+def test_the_line_that_swapped_the_allocator_is_named(report, kept):
+    sites = report(kept("swapped_allocator"))["findings"][0]["sites"]
+    [swap] = [site for site in sites if site["is_swap"]]
+    assert (Path(swap["file"]).name, swap["line"]) == ("dataframes.py", 6)
+
+
+def test_a_thread_that_waits_for_anothers_free_is_not_waiting_for_the_gpu(report, kept):
+    findings = report("--range", "measured", kept("nvcomp_threads"))["findings"]
+    assert [finding["kind"] for finding in findings] == ["allocator", "small_batch"]

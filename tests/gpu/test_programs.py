@@ -92,3 +92,10 @@ def test_forked_loader_workers_cost_the_parent_nothing(report, profile_of):
     [device] = result["devices"]
     assert device["copies"] >= 16
     assert result["memory"]["pinned"]["peak_bytes"] > 0
+
+
+def test_one_frame_in_nvcomp_is_a_small_batch_with_a_way_out(report, profile_of):
+    profile = profile_of("one_frame.py", "same: True", "cupy", "nvidia", "nvidia.nvcomp")
+    [found] = [each for each in report(profile)["findings"] if each["kind"] == "small_batch"]
+    assert found["sites"][0]["text"] == "decoded = codec.decode(frame)"
+    assert "nostall's Zstd decoder" in found["advice"]

@@ -5,6 +5,7 @@
 #include "analysis/findings/search.h"
 #include "analysis/occupancy.h"
 #include "base/numbers.h"
+#include "base/text.h"
 #include "base/units.h"
 
 #define LONG_NS (30 * MICROSECOND_NS)
@@ -36,6 +37,18 @@ static uint64_t key_of(const search *s, uint32_t number) {
                    s->p->kernels.at[search_work_of(s, number)->kernel].name);
 }
 
+static const char *how_to_batch(const search *s) {
+    const frame_row *library = &s->p->frames.at[s->a->sites.of_stack.at[s->top.stack].library];
+    if (starts_with(profile_text(s->p, library->function), "nvcompBatchedZstdDecompress"))
+        return "Give nvCOMP many frames in one call, or use nostall's Zstd decoder, which works in "
+               "parallel inside a frame";
+    switch (search_framework(s)) {
+    case FRAMEWORK_NONE: return "Give one launch many items, or spread them over streams";
+    case FRAMEWORK_JAX: return "Process many items in one call, with jax.vmap";
+    default: return "Stack the items along a batch dimension, and process them in one call";
+    }
+}
+
 static void describe(const batcher *b, finding *f) {
     const search *s = b->s;
     const work_row *work = search_work_of(s, s->top.call);
@@ -51,13 +64,7 @@ static void describe(const batcher *b, finding *f) {
              profile_text(s->p, kernel->short_name), count_text(blocks).text,
              blocks == 1 ? "" : "s", blocks == 1 ? "s" : "", percent_text(fill).text);
     SET_TEXT(f->advice, "%s. About %s times the work of one launch would fill the GPU.",
-             search_framework(s) == FRAMEWORK_NONE
-                 ? "Give one launch many items, or spread them over streams"
-             : search_framework(s) == FRAMEWORK_JAX
-                 ? "Process many items in one call, with jax.vmap"
-                 : "Stack the items along a batch dimension, and "
-                   "process them in one call",
-             count_text(f->batch_size).text);
+             how_to_batch(s), count_text(f->batch_size).text);
 }
 
 static status batch(batcher *b) {

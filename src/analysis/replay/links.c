@@ -149,6 +149,16 @@ static int64_t delay_after(const linker *l, const thread_pause *paused, int caus
                                                         : l->p->calls.at[other].end_ns);
 }
 
+// Whether another thread was itself waiting when the job ended. Its return is then the nearer
+// cause.
+static bool came_between(const linker *l, const thread_pause *paused) {
+    const call_timing *timings = l->waits->of_call.at;
+    uint32_t other = paused->causes[BY_THREAD], job = paused->causes[BY_GPU];
+    if (!other || !job || !timings[other].wait) return false;
+    const call_row *call = &l->p->calls.at[other];
+    return call->start_ns < timings[job].job_end_ns && timings[job].job_end_ns <= call->end_ns;
+}
+
 static status note_pause(linker *l, uint32_t number) {
     const call_row *call = &l->p->calls.at[number];
     int64_t gap_ns = l->m->calls.at[number].gap_ns, asleep_ns = asleep_before_ns(l, number);
@@ -163,7 +173,8 @@ static status note_pause(linker *l, uint32_t number) {
                           {slept ? last_call_in_pause(l, number, call->start_ns - gap_ns) : 0,
                            last_job_in_pause(l, call, call->start_ns - gap_ns)}};
     // The GPU can wake a sleeper only through a callback that was queued behind the job.
-    if (slept && found.causes[BY_GPU] > l->last_callback) found.causes[BY_GPU] = 0;
+    if (slept && (found.causes[BY_GPU] > l->last_callback || came_between(l, &found)))
+        found.causes[BY_GPU] = 0;
     pause_site *site = &l->sites.at[found.site];
     site->pauses++;
     for (int cause = 0; cause < CAUSES; cause++) {

@@ -19,8 +19,8 @@ enum { QUEUE_DEPTH = 1024 };
 #define CROWDED_NS (20 * MICROSECOND_NS)
 // A copy or memset within the GPU that is this large takes all of the memory's bandwidth.
 #define FULL_TRANSFER_BYTES (32.0 * MIB)
-// CUPTI's work on a launch happens inside the call, where it cannot be timed. docs/replay.md has
-// the measurements behind this share of the usual launch.
+// CUPTI's work on a launch happens inside the call, where it cannot be timed. docs/benchmarks.md
+// has the measurements behind this share of the usual launch.
 #define CUPTI_SHARE 0.4
 
 typedef struct {

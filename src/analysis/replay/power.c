@@ -1,5 +1,5 @@
 // The slowdown grows in a straight line with the share of the time that heavy kernels run.
-// docs/replay.md has the measurements behind the two constants.
+// docs/benchmarks.md has the measurements behind the two constants.
 #include "analysis/replay/power.h"
 
 #include <math.h>
