@@ -32,7 +32,7 @@
 #define CAPTURE_LEAST_MAX_BYTES (16 * MIB)
 
 enum {
-    CAPTURE_VERSION = 4,
+    CAPTURE_VERSION = 5,
     CAPTURE_HEADER_BYTES = 4096,
     CAPTURE_CHUNK_BYTES = 65536,
     CAPTURE_TEXT_MAX_BYTES = 16384, // longer names are cut
@@ -48,8 +48,9 @@ typedef struct {
     int64_t start_ns, end_ns, start_unix_ns;
     int64_t max_bytes;
     _Atomic int64_t used_bytes;
-    _Atomic uint32_t paused;     // only memory and ranges are to be recorded
-    _Atomic uint32_t is_folding; // so a writer at the bound may wait for room
+    _Atomic uint32_t paused;           // only memory and ranges are to be recorded
+    _Atomic uint32_t is_folding;       // so a writer at the bound may wait for room
+    _Atomic uint32_t has_lost_process; // one could not make its capture
     char command[1024];
 } capture_run;
 

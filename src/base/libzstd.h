@@ -25,7 +25,8 @@ typedef struct {
 
 enum { LIBZSTD_LEVEL = 100, LIBZSTD_CHECKSUM = 201 };                  // parameters
 enum { LIBZSTD_MAX_WINDOW_LOG = 100, LIBZSTD_IGNORE_CHECKSUM = 1002 }; // those of a decoder
-enum { LIBZSTD_BAD_CHECKSUM = 22, LIBZSTD_NO_MEMORY = 64, LIBZSTD_OUTPUT_TOO_SMALL = 70 }; // errors
+enum { LIBZSTD_WINDOW_TOO_LARGE = 16, LIBZSTD_BAD_CHECKSUM = 22 };     // errors
+enum { LIBZSTD_NO_MEMORY = 64, LIBZSTD_OUTPUT_TOO_SMALL = 70 };
 enum { LIBZSTD_CONTINUE, LIBZSTD_FLUSH, LIBZSTD_END_FRAME }; // what compressStream2 is to do
 
 #define LIBZSTD_FUNCTIONS(X)                                                                    \

@@ -10,6 +10,7 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/private.h"
 #include "base/text.h"
 
 static status cannot_write(const char *path, int error) {
@@ -21,7 +22,24 @@ static bool is_pipe_or_device(const char *path) {
     return !stat(path, &found) && !S_ISREG(found.st_mode) && !S_ISDIR(found.st_mode);
 }
 
-static int create_beside(output_file *file) {
+// Where the model's group cannot be had, the one that it gets may do no more than everyone.
+static mode_t take_access(int descriptor, const struct stat *model) {
+    mode_t mode = model->st_mode & 0777;
+    return fchown(descriptor, (uid_t)-1, model->st_gid) ? mode & (0707 | mode << 3) : mode;
+}
+
+// Only the kernel knows what the umask or the folder's default ACL makes of a mode, so it is asked
+// with a file that stays empty. Whoever opens that one does not get the next.
+static int find_mode(const char *path, mode_t *mode) {
+    int descriptor = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, *mode);
+    if (descriptor < 0) return -1;
+    struct stat found;
+    *mode = fstat(descriptor, &found) ? PRIVATE_FILE_MODE : found.st_mode & 0777;
+    close(descriptor);
+    return unlink(path);
+}
+
+static int create_beside(output_file *file, bool is_forced, const struct stat *model) {
     struct stat found;
     bool exists = !stat(file->path, &found);
     if (!exists && (errno != ENOENT || !*file->path)) return -1;
@@ -29,20 +47,25 @@ static int create_beside(output_file *file) {
         errno = EISDIR;
         return -1;
     }
-    if (exists && access(file->path, W_OK)) return -1;
+    if (exists && !is_forced && access(file->path, W_OK)) return -1;
     snprintf(file->temporary, sizeof file->temporary, "%.*s.nostall-%d-%llx",
              (int)(file_name_of(file->path) - file->path), file->path, getpid(),
              (long long)clock_now_ns());
-    return open(file->temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC,
-                exists ? found.st_mode & 0777 : 0666);
+    leftover_watch(&file->watch, file->temporary, NULL);
+    file->mode = exists ? found.st_mode & 0777 : 0666;
+    if (!model && find_mode(file->temporary, &file->mode)) return -1;
+    int descriptor = private_open(file->temporary, O_WRONLY | O_EXCL);
+    if (descriptor >= 0 && model) file->mode = take_access(descriptor, model);
+    return descriptor;
 }
 
-status output_file_open(output_file *file, const char *path) {
-    *file = (output_file){0};
+static status open_stream(output_file *file, const char *path, bool is_forced,
+                          const struct stat *model) {
     if (strlen(path) >= sizeof file->path) return cannot_write(path, ENAMETOOLONG);
     bool direct = is_pipe_or_device(path);
     if (direct || !realpath(path, file->path)) memcpy(file->path, path, strlen(path) + 1);
-    int descriptor = direct ? open(path, O_WRONLY | O_CLOEXEC) : create_beside(file);
+    int descriptor =
+        direct ? open(path, O_WRONLY | O_CLOEXEC) : create_beside(file, is_forced, model);
     if (descriptor < 0) return cannot_write(path, errno);
     file->stream = fdopen(descriptor, "w");
     if (file->stream) return STATUS_OK;
@@ -51,17 +74,35 @@ status output_file_open(output_file *file, const char *path) {
     return FAIL_NO_MEMORY();
 }
 
+static status open_output(output_file *file, const char *path, bool is_forced,
+                          const struct stat *model) {
+    *file = (output_file){0};
+    status result = open_stream(file, path, is_forced, model);
+    if (result != STATUS_OK && *file->temporary) leftover_forget(&file->watch);
+    return result;
+}
+
+status output_file_open(output_file *file, const char *path) {
+    return open_output(file, path, false, NULL);
+}
+
+status output_file_open_like(output_file *file, const char *path, const struct stat *model) {
+    return open_output(file, path, true, model);
+}
+
 status output_file_close(output_file *file, status written) {
     bool direct = !*file->temporary;
     if (written == STATUS_OK &&
         (fflush(file->stream) || ferror(file->stream) || (!direct && fsync(fileno(file->stream)))))
         written = cannot_write(file->path, errno);
+    if (written == STATUS_OK && !direct) fchmod(fileno(file->stream), file->mode);
     if (fclose(file->stream) && written == STATUS_OK) written = cannot_write(file->path, errno);
     file->stream = NULL;
     if (direct) return written;
     if (written == STATUS_OK && rename(file->temporary, file->path))
         written = cannot_write(file->path, errno);
     if (written != STATUS_OK) unlink(file->temporary);
+    leftover_forget(&file->watch);
     return written;
 }
 

@@ -2,10 +2,11 @@
 #include "base/raft_csv.h"
 
 #include <inttypes.h>
-#include <string.h>
 
 #include "base/numbers.h"
 #include "base/utf8.h"
+
+enum { FULL_WIDTH_FIRST = 0xFF01, FULL_WIDTH_LAST = 0xFF5E }; // the twins of "!" to "~"
 
 void raft_csv_header(FILE *out, raft_layout layout, const char *const *names, size_t count) {
     fputs(layout == RAFT_TOTALS ? "timestamp_us,nvtx_depth,nvtx_range" : "timestamp_us", out);
@@ -20,15 +21,27 @@ void raft_csv_header(FILE *out, raft_layout layout, const char *const *names, si
     fputs(layout == RAFT_TOTALS ? "\n" : ",nvtx_depth,nvtx_range\n", out);
 }
 
+static uint32_t next_character(const char **text) {
+    uint32_t code;
+    *text += utf8_decode(*text, &code);
+    return utf8_is_control(code) ? ' ' : code;
+}
+
+// Spreadsheets may skip spaces and a quotation mark, and in East Asia take the full-width signs.
+bool raft_csv_is_formula(const char *text) {
+    uint32_t code = ' ';
+    while (*text && (code == ' ' || code == '"')) code = next_character(&text);
+    if (code >= FULL_WIDTH_FIRST && code <= FULL_WIDTH_LAST) code -= FULL_WIDTH_FIRST - '!';
+    return code == '=' || code == '+' || code == '-' || code == '@';
+}
+
+// Where a spreadsheet parts cells at semicolons, it does so inside these quotation marks too.
 static void write_range(FILE *out, const raft_row *row) {
     fprintf(out, ",%u,\"", row->range_depth);
-    char first = row->range[strspn(row->range, " \t\r\n")];
-    if (first && strchr("=+-@", first)) putc('\'', out);
     for (const char *at = row->range; *at;) {
-        uint32_t code;
+        if ((at == row->range || at[-1] == ';') && raft_csv_is_formula(at)) putc('\'', out);
+        uint32_t code = next_character(&at);
         char bytes[UTF8_MAX_BYTES];
-        at += utf8_decode(at, &code);
-        if (code < 0x20 || (code >= 0x7F && code < 0xA0)) code = ' ';
         if (code == '"') putc('"', out);
         fwrite(bytes, 1, utf8_encode(code, bytes), out);
     }

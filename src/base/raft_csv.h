@@ -1,6 +1,7 @@
 // Writes memory over time in the CSV layouts of RAFT's resource monitor.
 #pragma once
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -26,6 +27,9 @@ typedef struct {
 
 void raft_csv_header(FILE *out, raft_layout layout, const char *const *names, size_t count);
 
-// The range is always quoted. One that a spreadsheet would take for a formula gets a leading ', and
+// Whether a spreadsheet might take a cell that begins so for a formula.
+bool raft_csv_is_formula(const char *text);
+
+// The range is always quoted. A formula at its start or after a semicolon gets a leading ', and
 // control characters become spaces, so that a row is one line.
 void raft_csv_row(FILE *out, raft_layout layout, const raft_row *row);

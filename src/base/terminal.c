@@ -2,28 +2,31 @@
 #include "base/terminal.h"
 
 #include <stdarg.h>
-#include <stdbool.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
 #include "base/utf8.h"
 
+size_t terminal_spell(const char *text, char spelt[TERMINAL_CHARACTER_BYTES]) {
+    uint32_t code;
+    size_t size = utf8_decode(text, &code);
+    if (size == 1 && (code < 0x20 || code >= 0x7F))
+        snprintf(spelt, TERMINAL_CHARACTER_BYTES, "\\x%02x", (unsigned char)*text);
+    else if (utf8_is_control(code))
+        snprintf(spelt, TERMINAL_CHARACTER_BYTES, "\\u%04x", (uint16_t)code);
+    else
+        spelt[utf8_encode(code, spelt)] = '\0';
+    return size;
+}
+
 static int put_escaped(FILE *out, const char *text, const char *end) {
     int columns = 0;
     while (text < end) {
-        uint32_t code;
-        size_t size = utf8_decode(text, &code);
-        bool reorders = (code >= 0x2028 && code <= 0x202E) || (code >= 0x2066 && code <= 0x2069);
-        if (size == 1 && (code < 0x20 || code >= 0x7F)) {
-            columns += fprintf(out, "\\x%02x", (unsigned char)*text);
-        } else if ((code >= 0x80 && code < 0xA0) || reorders) {
-            columns += fprintf(out, "\\u%04x", code);
-        } else {
-            fwrite(text, 1, size, out);
-            columns++;
-        }
-        text += size;
+        char spelt[TERMINAL_CHARACTER_BYTES];
+        text += terminal_spell(text, spelt);
+        fputs(spelt, out);
+        columns += *spelt == '\\' ? (int)strlen(spelt) : 1;
     }
     return columns;
 }

@@ -10,6 +10,12 @@ static inline int utf8_is_character(uint32_t code) {
     return code < 0xD800 || (code >= 0xE000 && code <= 0x10FFFF);
 }
 
+// Whether it can act on a terminal: a control character, or one that breaks or reorders a line.
+static inline int utf8_is_control(uint32_t code) {
+    return code < 0x20 || (code >= 0x7F && code < 0xA0) || (code >= 0x2028 && code <= 0x202E) ||
+           (code >= 0x2066 && code <= 0x2069);
+}
+
 // Writes a character, or U+FFFD for a number that is none, and returns its size.
 static inline size_t utf8_encode(uint32_t code, char *out) {
     if (!utf8_is_character(code)) code = UTF8_REPLACEMENT;

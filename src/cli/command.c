@@ -97,21 +97,33 @@ static void print_help(const command *c) {
     printf("%-28sshow this help\n", "  -h, --help");
 }
 
-// Finds the option that a word names. `value` is what is attached to it, or NULL.
-static const option *find_option(const command *c, const char *word, const char **value) {
+// Each finds the option that a text begins with. `value` is what is attached to it, or NULL.
+static const option *find_by_name(const command *c, const char *text, const char **value) {
     for (const option *o = c->options; o < c->options + MAX_OPTIONS && o->name; o++) {
         size_t size = strlen(o->name);
-        if (word[1] == o->letter) {
-            *value = word[2] ? word + 2 : NULL;
-            return o;
-        }
-        if (word[1] == '-' && !strncmp(word + 2, o->name, size) &&
-            (!word[2 + size] || word[2 + size] == '=')) {
-            *value = word[2 + size] ? word + 3 + size : NULL;
+        if (!strncmp(text, o->name, size) && (!text[size] || text[size] == '=')) {
+            *value = text[size] ? text + size + 1 : NULL;
             return o;
         }
     }
     return NULL;
+}
+
+static const option *find_by_letter(const command *c, const char *text, const char **value) {
+    *value = text[1] ? text + 1 : NULL;
+    for (const option *o = c->options; o < c->options + MAX_OPTIONS && o->name; o++)
+        if (o->letter == *text) return o;
+    return NULL;
+}
+
+// Gives the last option of a word, and sets the switches that share its dash, as in -dc.
+static const option *read_word(arguments *a, const char *word, const char **value) {
+    const command *c = a->command;
+    if (word[1] == '-') return find_by_name(c, word + 2, value);
+    const option *o = find_by_letter(c, word + 1, value);
+    for (; o && !o->value && *value; o = find_by_letter(c, *value, value))
+        a->values[o - c->options] = "";
+    return o;
 }
 
 int command_main(const command *c, int argc, char **argv) {
@@ -128,7 +140,7 @@ int command_main(const command *c, int argc, char **argv) {
             print_help(c);
             return exit_status_of(STATUS_OK);
         } else {
-            const option *o = find_option(c, word, &value);
+            const option *o = read_word(&a, word, &value);
             if (!o) return usage_error(c, "unknown option '%s'", word);
             if (value && !o->value) return usage_error(c, "--%s takes no value", o->name);
             if (!value && o->value && i + 1 < argc) value = argv[++i];

@@ -20,6 +20,13 @@ static bool find_program(const char *name, char *found, size_t size) {
     return false;
 }
 
+// The driver's row has given the cause and the remedy.
+static status probe_gpus_briefly(char *found, size_t size) {
+    if (probe_driver(found, size) != STATUS_OK)
+        return FAIL(STATUS_UNAVAILABLE, "none can be found without the driver");
+    return probe_gpus(found, size);
+}
+
 static status probe_recorder(char *found, size_t size) {
     (void)size;
     return recorder_path(found);
@@ -70,7 +77,7 @@ static const struct {
     status (*probe)(char *found, size_t size);
     bool needed;
 } checks[] = {
-    {"driver", probe_driver, true},   {"GPU", probe_gpus, true},
+    {"driver", probe_driver, true},   {"GPU", probe_gpus_briefly, true},
     {"CUPTI", probe_cupti, true},     {"recorder", probe_recorder, true},
     {"libzstd", probe_libzstd, true}, {"addr2line", probe_line_tool, false},
     {"Python", probe_python, false},

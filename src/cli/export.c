@@ -4,7 +4,6 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "base/leftovers.h"
 #include "base/numbers.h"
 #include "base/output_file.h"
 #include "base/progress.h"
@@ -56,10 +55,7 @@ static const export_format formats[] = {
 };
 
 static status export(const export_format *format, const arguments *given, bool to_stdout) {
-    // An export can run to gigabytes, which an interruption must not leave under a hidden name.
-    static output_file output;
-    static leftover unfinished;
-    leftover_watch(&unfinished, output.temporary, NULL);
+    output_file output;
     if (!to_stdout) TRY(output_file_open(&output, given->values[OUTPUT]));
     profile p = {0};
     status result = format->write(to_stdout ? stdout : output.stream, &p, given);

@@ -22,16 +22,21 @@ static int print_help(void) {
     return exit_status_of(STATUS_OK);
 }
 
+static int run_named(const char *name, int argc, char **argv) {
+    for (size_t i = 0; i < COUNT_OF(commands); i++)
+        if (!strcmp(name, commands[i]->name)) return command_main(commands[i], argc, argv);
+    return usage_error(NULL, "unknown command '%s'", name);
+}
+
 int main(int argc, char **argv) {
     setvbuf(stderr, NULL, _IOLBF, BUFSIZ);
     if (argc < 2) return usage_error(NULL, "no command given");
-    if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h")) return print_help();
+    bool is_help = !strcmp(argv[1], "help");
+    if (is_help && argc > 2) return run_named(argv[2], 1, (char *[]){"--help", NULL});
+    if (is_help || !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h")) return print_help();
     if (!strcmp(argv[1], "--version")) {
         puts("nostall " NOSTALL_VERSION);
         return exit_status_of(STATUS_OK);
     }
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        if (!strcmp(argv[1], commands[i]->name))
-            return command_main(commands[i], argc - 2, argv + 2);
-    return usage_error(NULL, "unknown command '%s'", argv[1]);
+    return run_named(argv[1], argc - 2, argv + 2);
 }

@@ -1,4 +1,5 @@
 // `nostall memory`: the peak, who held it, and the timeline as CSV.
+#include <limits.h>
 #include <math.h>
 #include <string.h>
 
@@ -26,6 +27,9 @@ static int run(const arguments *given) {
     size_t rows;
     if (!rows_option(given, TOP, &rows) || !number_option(given, INTERVAL, 0.001, &interval_ms))
         return EXIT_USAGE;
+    if (given->operand_count > 1)
+        return usage_error(given->command,
+                           "memory takes one file; join ranks first, with nostall combine");
     bool totals = layout && !strcmp(layout, "totals");
     if (layout && !totals && strcmp(layout, "merged") != 0)
         return usage_error(given->command, "--layout is merged or totals, not '%s'", layout);
@@ -67,6 +71,6 @@ const command memory_command = {
             [LAYOUT] = {"layout", 0, "NAME", "merged (the default), or totals: RAFT's earlier one"},
         },
     .least_operands = 1,
-    .most_operands = 1,
+    .most_operands = INT_MAX,
     .run = run,
 };

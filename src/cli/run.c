@@ -57,8 +57,9 @@ static void say_why_empty(const profile *p, const char *program) {
         say("nothing was recorded: %s never used CUDA, and there is %s", program, status_message());
 }
 
-static void print_report(const recording *r, const profile *p, const char *program) {
-    if (p->calls.count == 1 && p->work.count == 1 && p->pools.count == 1) {
+static void print_report(const recording *r, const profile *p, const char *program,
+                         const char *earlier) {
+    if (profile_is_empty(p)) {
         say_why_empty(p, program);
         return;
     }
@@ -68,19 +69,24 @@ static void print_report(const recording *r, const profile *p, const char *progr
         fputc('\n', stderr);
         report_summary(stderr, &a);
         terminal_printf(stderr, "\nProfile: %s    More: nostall report %s\n", r->output, r->output);
+        if (*earlier)
+            terminal_printf(stderr, "Against the run before: nostall diff %s %s\n", earlier,
+                            r->output);
     } else {
         say("%s is saved, but could not be analysed: %s", r->output, status_message());
     }
     analysis_free(&a);
 }
 
-static int record(recording *r, char **words) {
+static int record(recording *r, char **words, bool is_default_name) {
     child c;
     int not_started = child_start(&c, words, r->toggle_signal);
     if (not_started) {
         capture_folder_remove(r->folder);
         return not_started;
     }
+    char earlier[PATH_MAX] = "";
+    if (is_default_name) output_name_set_aside(r->output, earlier);
     supervise(r, &c);
 
     profile p;
@@ -89,7 +95,7 @@ static int record(recording *r, char **words) {
     if (saved) capture_folder_remove(r->folder);
     child_release_signals(&c);
     if (saved)
-        print_report(r, &p, file_name_of(words[0]));
+        print_report(r, &p, file_name_of(words[0]), earlier);
     else
         say("%s. The captures are kept: nostall report %s", status_message(), r->folder);
     profile_free(&p);
@@ -141,7 +147,7 @@ static int run(const arguments *a) {
         return child_become(a->operands);
     }
     status result = prepare(&r, a->operands, max_bytes, a->values[ALLOCATIONS] != NULL);
-    if (result == STATUS_OK) return record(&r, a->operands);
+    if (result == STATUS_OK) return record(&r, a->operands, !*pattern);
     if (*r.folder) capture_folder_remove(r.folder);
     return exit_status_of(result);
 }
@@ -155,6 +161,7 @@ const command run_command = {
         "through, and the report goes to standard error.\n"
         "Outside the window, only memory and NVTX ranges are followed. Past --max-size,\n"
         "the latest part is kept in full, with the peaks and every live allocation.\n"
+        "Without -o, the profile of the run before is kept as PROGRAM.nostall.old.\n"
         "In FILE, %p is nostall's process id, %h the host and %q{VAR} a variable.\n"
         "Inside torchrun, mpirun or srun, each rank writes NAME.rankN.nostall.",
     .options =

@@ -1,5 +1,5 @@
 // Reads any file that nostall knows into profiles, telling the kinds apart by content.
-// docs/importing.md says what each kind gives. For one thread only.
+// docs/formats.md says what each kind gives. For one thread only.
 #pragma once
 
 #include <stdio.h>

@@ -2,8 +2,11 @@
 #include "import/scratch.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <unistd.h>
+
+#include "base/private.h"
 
 static status cannot_write(const char *folder) {
     return FAIL(STATUS_IO,
@@ -17,7 +20,7 @@ status scratch_open(scratch_file *f, const char *name) {
     *f = (scratch_file){0};
     char pattern[PATH_MAX];
     snprintf(pattern, sizeof pattern, "%s/nostall-XXXXXX", parent);
-    if (!mkdtemp(pattern) || !realpath(pattern, f->folder)) return cannot_write(parent);
+    if (!private_mkdtemp(pattern) || !realpath(pattern, f->folder)) return cannot_write(parent);
     snprintf(f->path, sizeof f->path, "%s/%s", f->folder, name);
     leftover_watch(&f->watch, f->path, f->folder);
     return STATUS_OK;
@@ -31,7 +34,7 @@ void scratch_close(scratch_file *f) {
 }
 
 status scratch_fill(const scratch_file *f, stream *from, uint32_t *checksum) {
-    FILE *out = fopen(f->path, "wxe");
+    FILE *out = private_fopen(f->path, O_EXCL);
     if (!out) return cannot_write(f->folder);
     status result = checksum ? libz_load() : STATUS_OK;
     if (checksum) *checksum = 0;

@@ -9,6 +9,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/private.h"
 #include "base/text.h"
 
 // Leaves room for the suffix within the longest file name.
@@ -22,7 +23,7 @@ status capture_folder_create(const char *output, char folder[PATH_MAX]) {
     bool is_file = stat(output, &found) || S_ISREG(found.st_mode);
     snprintf(pattern, sizeof pattern, "%.*s%.*s" CAPTURE_FOLDER_INFIX "XXXXXX",
              is_file ? (int)(name - output) : 0, output, STEM_MAX_BYTES, name);
-    if (mkdtemp(pattern) && realpath(pattern, folder)) return STATUS_OK;
+    if (private_mkdtemp(pattern) && realpath(pattern, folder)) return STATUS_OK;
     return FAIL(STATUS_IO, "cannot write beside %s: %s; choose another path", output,
                 strerror(errno));
 }
@@ -30,7 +31,7 @@ status capture_folder_create(const char *output, char folder[PATH_MAX]) {
 static int open_in(const char *folder, const char *name, int flags) {
     char path[PATH_MAX + NAME_MAX];
     snprintf(path, sizeof path, "%s/%s", folder, name);
-    return open(path, flags | O_CLOEXEC, 0600);
+    return flags & O_CREAT ? private_open(path, flags) : open(path, flags | O_CLOEXEC);
 }
 
 static bool write_whole(int file, const void *bytes, size_t size) {
@@ -129,6 +130,8 @@ void capture_folder_remove(const char *folder) {
     DIR *listing = opendir(folder);
     if (!listing) return;
     int descriptor = dirfd(listing);
+    // Without this file, what an interruption leaves of the others cannot pass for a whole run.
+    if (descriptor >= 0) unlinkat(descriptor, CAPTURE_RUN_FILE, 0);
     for (struct dirent *entry; (entry = readdir(listing));)
         if (descriptor >= 0) unlinkat(descriptor, entry->d_name, 0);
     closedir(listing);

@@ -3,10 +3,12 @@
 #include "pack/history.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/private.h"
 #include "base/text.h"
 
 #define HISTORY_FILE "history"
@@ -81,7 +83,7 @@ capture_parts history_parts(const history *h, const char *path) {
 }
 
 status history_create(history *h, const char *folder, int64_t folded_ns) {
-    *h = (history){.file = fopen(path_in(folder, NEXT_HISTORY_FILE).text, "we"),
+    *h = (history){.file = private_fopen(path_in(folder, NEXT_HISTORY_FILE).text, O_TRUNC),
                    .folded_ns = folded_ns};
     if (h->file) return STATUS_OK;
     return FAIL(STATUS_IO, "cannot write in %s: %s", folder, strerror(errno));

@@ -98,8 +98,8 @@ static status find_execs(profile *p) {
 }
 
 static status name_everything(packer *k, const source *s) {
-    if (k->captures.count < s->paths.count)
-        TRY(pack_note(k, 0, "a process left an unreadable capture; the disk may be full", true));
+    if (k->captures.count < s->paths.count || s->run.has_lost_process)
+        TRY(pack_note(k, 0, "a process left no readable capture; the disk may be full", true));
     for (size_t i = 0; i < k->captures.count; i++) {
         progress_show("Naming", (int64_t)i, (int64_t)k->captures.count);
         TRY(pack_definitions(k, &k->captures.at[i]));
@@ -141,6 +141,7 @@ static status run_stages(packer *k, source *s, int64_t detail_bytes) {
     TRY(pack_source_lines(k->p));
     TRY(pack_run(k, s));
     TRY(pack_spans(k, s->folder));
+    TRY(pack_losses(k));
     if (profile_validate(k->p) == STATUS_OK) return STATUS_OK;
     return FAIL(STATUS_BAD_INPUT, "the captures in %s are damaged (%s); record again", s->folder,
                 status_message());
@@ -154,6 +155,7 @@ void packer_free(packer *k) {
     intern_free(&k->frames);
     map_free(&k->stacks);
     vec_free(&k->resumptions);
+    map_free(&k->untimed_calls);
     map_free(&k->superseded);
     vec_free(&k->touches);
     vec_free(&k->range_records);

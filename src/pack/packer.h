@@ -66,6 +66,7 @@ typedef struct {
     intern_table frames;
     map stacks;
     VEC(int64_t) resumptions;
+    map untimed_calls; // rows of calls whose work was reported, but had not started
 
     // For a fold, which wants no stacks but has to find its way back from rows to records.
     bool folding;
@@ -111,3 +112,4 @@ status pack_blocks(packer *k);                    // blocks.c
 status pack_measurements(packer *k);              // measurements.c
 status pack_source_lines(profile *p);             // source_lines.c
 status pack_spans(packer *k, const char *folder); // spans.c; after the run's row
+status pack_losses(packer *k);                    // losses.c; after the spans

@@ -42,13 +42,15 @@ static status find_kernel(work_packer *w, packer *k, const capture *c, const ker
 static status add_work(work_packer *w, packer *k, capture *c, record_type type,
                        const work_record *record) {
     profile *p = k->p;
-    if (!record->start_ns) return STATUS_OK; // still queued when the process ended
+    uint32_t call = map_get(&c->calls, record->correlation);
+    // It was still queued when the process ended, or its times went with its context.
+    if (!record->start_ns) return call ? map_put(&k->untimed_calls, call, 1) : STATUS_OK;
     if (record->start_ns >= k->until_ns || (record->end_ns && record->end_ns < k->detail_ns))
         return STATUS_OK;
     work_row row = {.start_ns = pack_time(k, record->start_ns),
                     .end_ns = record->end_ns ? pack_time(k, record->end_ns)
                                              : p->processes.at[c->process].end_ns,
-                    .call = map_get(&c->calls, record->correlation),
+                    .call = call,
                     .graph_node = record->graph_node};
     row.end_ns = max64(row.start_ns, row.end_ns);
     uint32_t device;

@@ -1,4 +1,4 @@
-// The profile file, as docs/profile-format.md describes it: a header in a Zstandard skippable
+// The profile file, as docs/formats.md describes it: a header in a Zstandard skippable
 // frame, then the strings and columns in one Zstandard frame with a checksum.
 #pragma once
 

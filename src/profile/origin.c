@@ -7,8 +7,14 @@
 #include "base/text.h"
 
 static const char *const package_folders[] = {
-    "/site-packages/", "/dist-packages/",      "/lib/python3",          "/lib64/python3",
-    "/torchinductor_", "/lib/nostall/python/", "/python/nostall/pool/", NULL,
+    "/site-packages/", "/dist-packages/",      "/lib/python3", "/lib64/python3",
+    "/torchinductor_", "/lib/nostall/python/", NULL,
+};
+
+// nostall's own package, when it is used from a checkout.
+static const char *const own_files[] = {
+    "/python/nostall/pool/",   "/python/nostall/zarr/",       "/python/nostall/zstd/",
+    "/python/nostall/inside/", "/python/nostall/recorder.py", NULL,
 };
 
 // What passes allocations on, and is known wherever it is installed, as with `pip --target`.
@@ -118,7 +124,7 @@ static frame_origin python_origin(const char *file) {
     if (!strcmp(file, "<string>") || !strcmp(file, "<stdin>") || starts_with(file, "<python-input"))
         return ORIGIN_UNPLACED;
     if (starts_with(file, "<ipython-input")) return ORIGIN_USER;
-    return *file == '<' || contains_any(file, package_folders) ||
+    return *file == '<' || contains_any(file, package_folders) || contains_any(file, own_files) ||
                    contains_any(file, allocator_files) || starts_with_any(file, cut_paths)
                ? ORIGIN_LIBRARY
                : ORIGIN_USER;

@@ -2,7 +2,7 @@
 //
 // Row 0 of each table is all zeroes and stands for "none", so a reference can always be followed.
 // Names are ids in `strings`. Times are nanoseconds from the start of the run.
-// docs/profile-format.md describes each column; schema.c lists them for the file format.
+// docs/formats.md describes each column; schema.c lists them for the file format.
 #pragma once
 
 #include <stdbool.h>
@@ -287,6 +287,11 @@ static inline const run_row *profile_run(const profile *p) {
 
 static inline bool profile_is_imported(const profile *p) {
     return profile_run(p)->tool != TOOL_NOSTALL;
+}
+
+// Whether nothing of a GPU or a pool was recorded.
+static inline bool profile_is_empty(const profile *p) {
+    return p->calls.count == 1 && p->work.count == 1 && p->pools.count == 1;
 }
 
 // In an imported trace an operator or a range stands in for code, as a frame with only a name.

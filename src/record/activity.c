@@ -12,11 +12,17 @@
 #include "record/capture_writer.h"
 
 // CUPTI keeps a buffer for each thread that starts work. It drops and counts the records for which
-// it is refused one.
-enum { BUFFER_BYTES = 256 * 1024, MAX_BUFFERS = 256 };
+// it is refused one. Short-lived threads may take thousands between two flushes, so once the large
+// ones are out there are small ones.
+enum { LARGE_BUFFER_BYTES = 256 * 1024, LARGE_BUFFERS = 128 };
+enum { SMALL_BUFFER_BYTES = 8 * 1024, MAX_BUFFERS = LARGE_BUFFERS + 4096 };
 
-static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // `records`
+// A time this far outside the process's life is not an error of measurement.
+#define FOREIGN_NS (60 * SECOND_NS)
+
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER; // these three
 static capture_log records;
+static int64_t earliest_ns, latest_ns; // that a record of the buffer in hand can have
 static uint8_t *_Atomic lent[MAX_BUFFERS];
 static _Atomic bool lent_at_pause[MAX_BUFFERS];
 
@@ -31,6 +37,21 @@ static memory_kind memory_of(uint32_t cupti_kind) {
         [CUPTI_ACTIVITY_MEMORY_KIND_MANAGED_STATIC] = MEMORY_MANAGED,
     };
     return cupti_kind < COUNT_OF(kinds) ? kinds[cupti_kind] : MEMORY_UNKNOWN;
+}
+
+// A second profiler is refused as a subscriber, but may still give CUPTI a clock of its own.
+static void append_timed(int64_t time_ns, record_type type, const void *record, size_t size_bytes) {
+    if (!time_ns || (time_ns >= earliest_ns && time_ns <= latest_ns)) {
+        capture_append(&records, type, record, size_bytes);
+        return;
+    }
+    capture_process()->dropped_records++;
+    capture_problem(PROBLEM_GPU, "another profiler changed CUPTI's clock; run without it");
+}
+
+static void append_work(record_type type, const void *record, size_t size_bytes) {
+    const work_record *work = record;
+    append_timed(work->end_ns ? work->end_ns : work->start_ns, type, record, size_bytes);
 }
 
 // The high half of a node's id is its graph's.
@@ -64,17 +85,17 @@ static void write_kernel(const CUpti_Activity *activity) {
         .grid = {(uint32_t)kernel->gridX, (uint32_t)kernel->gridY, (uint32_t)kernel->gridZ},
         .block = {(uint32_t)kernel->blockX, (uint32_t)kernel->blockY, (uint32_t)kernel->blockZ},
     };
-    capture_append(&records, RECORD_KERNEL, &record, sizeof record);
+    append_work(RECORD_KERNEL, &record, sizeof record);
 }
 
 static void write_copy(const CUpti_Activity *activity) {
     const CUpti_ActivityMemcpy6 *copy = (const void *)activity;
-    capture_append(&records, RECORD_TRANSFER, COPY_OF(copy), sizeof(transfer_record));
+    append_work(RECORD_TRANSFER, COPY_OF(copy), sizeof(transfer_record));
 }
 
 static void write_peer_copy(const CUpti_Activity *activity) {
     const CUpti_ActivityMemcpyPtoP4 *copy = (const void *)activity;
-    capture_append(&records, RECORD_TRANSFER, COPY_OF(copy), sizeof(transfer_record));
+    append_work(RECORD_TRANSFER, COPY_OF(copy), sizeof(transfer_record));
 }
 
 static void write_memset(const CUpti_Activity *activity) {
@@ -83,7 +104,7 @@ static void write_memset(const CUpti_Activity *activity) {
                               .size_bytes = fill->bytes,
                               .kind = WORK_MEMSET,
                               .to = memory_of(fill->memoryKind)};
-    capture_append(&records, RECORD_TRANSFER, &record, sizeof record);
+    append_work(RECORD_TRANSFER, &record, sizeof record);
 }
 
 static void write_overhead(const CUpti_Activity *activity) {
@@ -99,7 +120,7 @@ static void write_overhead(const CUpti_Activity *activity) {
     default: record.kind = OVERHEAD_RECORDER; break;
     }
     if (overhead->objectKind == CUPTI_ACTIVITY_OBJECT_THREAD)
-        capture_append(&records, RECORD_OVERHEAD, &record, sizeof record);
+        append_timed(record.end_ns, RECORD_OVERHEAD, &record, sizeof record);
 }
 
 // Allocations come from callbacks, which survive a crash. These records add the size of the pool.
@@ -111,7 +132,7 @@ static void write_pool_use(const CUpti_Activity *activity) {
                           .pool = memory->memoryPoolConfig.address,
                           .reserved_bytes = memory->memoryPoolConfig.pool.size,
                           .release_threshold_bytes = memory->memoryPoolConfig.releaseThreshold};
-    capture_append(&records, RECORD_POOL, &record, sizeof record);
+    append_timed(record.time_ns, RECORD_POOL, &record, sizeof record);
 }
 
 static void write_pool_change(const CUpti_Activity *activity) {
@@ -124,7 +145,7 @@ static void write_pool_change(const CUpti_Activity *activity) {
                           .pool = pool->address,
                           .reserved_bytes = gone ? 0 : pool->size,
                           .release_threshold_bytes = pool->releaseThreshold};
-    capture_append(&records, RECORD_POOL, &record, sizeof record);
+    append_timed(record.time_ns, RECORD_POOL, &record, sizeof record);
 }
 
 static const struct {
@@ -141,8 +162,8 @@ static const struct {
     {write_pool_change, CUPTI_ACTIVITY_KIND_MEMORY_POOL, false, true},
 };
 
-static bool replace_lent(uint8_t *old, uint8_t *replacement) {
-    for (size_t i = 0; i < MAX_BUFFERS; i++) {
+static bool replace_lent(size_t first, size_t end, uint8_t *old, uint8_t *replacement) {
+    for (size_t i = first; i < end; i++) {
         uint8_t *expected = old;
         if (lent[i] != old || !atomic_compare_exchange_strong(&lent[i], &expected, replacement))
             continue;
@@ -152,14 +173,21 @@ static bool replace_lent(uint8_t *old, uint8_t *replacement) {
     return false;
 }
 
+static uint8_t *new_buffer(size_t size_bytes, size_t first, size_t end) {
+    uint8_t *buffer = malloc(size_bytes);
+    if (!buffer || replace_lent(first, end, NULL, buffer)) return buffer;
+    free(buffer);
+    return NULL;
+}
+
 static void CUPTIAPI lend_buffer(uint8_t **buffer, size_t *size_bytes, size_t *max_records) {
     int saved_errno = errno;
-    *buffer = malloc(BUFFER_BYTES);
-    if (*buffer && !replace_lent(NULL, *buffer)) {
-        free(*buffer);
-        *buffer = NULL;
+    *size_bytes = LARGE_BUFFER_BYTES;
+    *buffer = new_buffer(*size_bytes, 0, LARGE_BUFFERS);
+    if (!*buffer) {
+        *buffer = new_buffer(SMALL_BUFFER_BYTES, LARGE_BUFFERS, MAX_BUFFERS);
+        *size_bytes = *buffer ? SMALL_BUFFER_BYTES : 0;
     }
-    *size_bytes = *buffer ? BUFFER_BYTES : 0;
     *max_records = 0;
     errno = saved_errno;
 }
@@ -174,9 +202,11 @@ static void CUPTIAPI take_buffer(CUcontext context, uint32_t stream, uint8_t *bu
                                  size_t size_bytes, size_t used_bytes) {
     (void)size_bytes;
     // A profiler that ran before a late start may have left one of its own.
-    if (!buffer || !replace_lent(buffer, NULL)) return;
+    if (!buffer || !replace_lent(0, MAX_BUFFERS, buffer, NULL)) return;
     int saved_errno = errno;
     pthread_mutex_lock(&lock);
+    earliest_ns = capture_process()->start_ns - FOREIGN_NS;
+    latest_ns = clock_now_ns() + FOREIGN_NS;
     CUpti_Activity *activity = NULL;
     while (cupti.cuptiActivityGetNextRecord(buffer, used_bytes, &activity) == CUPTI_SUCCESS) {
         for (size_t i = 0; i < COUNT_OF(activities); i++)

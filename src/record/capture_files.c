@@ -11,10 +11,12 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/launcher.h"
+#include "base/private.h"
 
 #ifndef MADV_POPULATE_WRITE
 #define MADV_POPULATE_WRITE 23
@@ -39,7 +41,7 @@ static int64_t segment_bytes; // of the newest
 // Another thread may close every descriptor and open a file of its own, which takes the lowest. A
 // high one then only fails, where a low one would let the capture be written into that file.
 static int open_high(const char *name, int flags) {
-    int low = open(name, O_RDWR | O_CLOEXEC | flags, 0600);
+    int low = open(name, O_RDWR | O_CLOEXEC | flags, PRIVATE_FILE_MODE);
     int high =
         low >= 0 && low < HIGH_DESCRIPTOR ? fcntl(low, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR) : -1;
     if (high < 0) return low;
@@ -51,7 +53,8 @@ static int open_high(const char *name, int flags) {
 static void *map_part(const char *name, int open_flags, int64_t offset, size_t size_bytes,
                       bool is_new) {
     struct rlimit limit;
-    if (!getrlimit(RLIMIT_FSIZE, &limit) && (rlim_t)offset + size_bytes > limit.rlim_cur) {
+    if (is_new && !getrlimit(RLIMIT_FSIZE, &limit) &&
+        (rlim_t)offset + size_bytes > limit.rlim_cur) {
         errno = EFBIG; // going on would raise SIGXFSZ
         return NULL;
     }
@@ -60,6 +63,8 @@ static void *map_part(const char *name, int open_flags, int64_t offset, size_t s
     void *part = MAP_FAILED;
     int file = open_high(name, open_flags), error = errno;
     if (file >= 0) {
+        // The program's umask might keep even its owner from opening it again.
+        if (open_flags & O_CREAT) fchmod(file, PRIVATE_FILE_MODE);
         error = is_new || lseek(file, 0, SEEK_END) >= (off_t)size_bytes ? 0 : EINVAL;
         while (is_new && (error = posix_fallocate(file, offset, (off_t)size_bytes)) == EINTR)
             continue;
@@ -112,7 +117,10 @@ static bool open_header(const char *folder) {
     snprintf(path, sizeof path, "%s/%020lld-%d" CAPTURE_SUFFIX, folder, (long long)now_ns,
              getpid());
     capture_header *header = map_part(path, O_CREAT | O_EXCL, 0, CAPTURE_HEADER_BYTES, true);
-    if (!header) return false;
+    if (!header) {
+        files_run->has_lost_process = true;
+        return false;
+    }
     header->version = CAPTURE_VERSION;
     header->pid = (uint32_t)getpid();
     header->alive_ns = header->start_ns = now_ns;

@@ -1,4 +1,4 @@
-// The reports as JSON. docs/json.md lists the fields, which keep their names and meanings.
+// The reports as JSON. docs/formats.md lists the fields, which keep their names and meanings.
 #pragma once
 
 #include "analysis/analysis.h"

@@ -104,7 +104,7 @@ CUresult call_begin(api_call *call, CUpti_CallbackId id, const char *name, const
     call->current = current_context;
     if (call->needs == NEEDS_INIT) return CUDA_SUCCESS;
     if (!call->current) return CUDA_ERROR_INVALID_CONTEXT;
-    return call->current->id ? CUDA_SUCCESS : CUDA_ERROR_CONTEXT_IS_DESTROYED;
+    return call->current->id ? call->current->sticky_error : CUDA_ERROR_CONTEXT_IS_DESTROYED;
 }
 
 CUresult call_end(api_call *call, CUresult result) {
@@ -164,6 +164,7 @@ static CUresult name_error(CUresult error, const char **name) {
         NAMED(CUDA_ERROR_ILLEGAL_STATE),
         NAMED(CUDA_ERROR_NOT_FOUND),
         NAMED(CUDA_ERROR_NOT_READY),
+        NAMED(CUDA_ERROR_ILLEGAL_ADDRESS),
         NAMED(CUDA_ERROR_CONTEXT_IS_DESTROYED),
         NAMED(CUDA_ERROR_HOST_MEMORY_ALREADY_REGISTERED),
         NAMED(CUDA_ERROR_HOST_MEMORY_NOT_REGISTERED),

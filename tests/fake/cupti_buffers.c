@@ -1,5 +1,6 @@
-// The client's activity buffers. A thread of CUPTI's own hands each back once it is full and its
-// work has ended, with the records out of order.
+// The client's activity buffers. Each thread fills its own, which stays until a flush if the thread
+// ends. A thread of CUPTI's hands a full one back once its work has ended, with the records out of
+// order.
 //
 //   FAKE_CUPTI_DROP  how many of the first records are lost, as when the GPU's buffer overflows (0)
 #include <pthread.h>
@@ -19,6 +20,11 @@ typedef struct {
     int64_t done_ns;
 } buffer;
 
+typedef struct {
+    buffer held;
+    uint64_t thread;
+} threads_buffer;
+
 // Deliveries take turns under the first lock, and hold the second only to pick a buffer.
 static pthread_mutex_t delivery_lock = PTHREAD_MUTEX_INITIALIZER;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -26,7 +32,7 @@ static pthread_cond_t changed = PTHREAD_COND_INITIALIZER;
 
 static CUpti_BuffersCallbackRequestFunc request;
 static _Atomic CUpti_BuffersCallbackCompleteFunc complete;
-static buffer filling;
+static VEC(threads_buffer) filling;
 static VEC(buffer) waiting;
 static int64_t records_to_drop;
 static uint64_t random_state;
@@ -40,42 +46,70 @@ static int64_t first_done_ns(void) {
     return first_ns;
 }
 
-static void retire_filling(void) {
-    if (!filling.bytes) return;
-    status kept = vec_push(&waiting, filling);
+// Valid until the lock is given up.
+static buffer *own_buffer(void) {
+    static uint64_t last_thread;
+    static _Thread_local uint64_t thread;
+    if (!thread) thread = ++last_thread;
+    for (size_t i = filling.count; i-- > 0;)
+        if (filling.at[i].thread == thread) return &filling.at[i].held;
+    status kept = vec_push(&filling, (threads_buffer){.thread = thread});
     if (kept != STATUS_OK) fake_abort("out of memory");
-    filling = (buffer){0};
+    return &vec_last(&filling).held;
+}
+
+static void retire(buffer *held) {
+    if (!held->bytes) return;
+    status kept = vec_push(&waiting, *held);
+    if (kept != STATUS_OK) fake_abort("out of memory");
+    *held = (buffer){0};
     pthread_cond_broadcast(&changed);
 }
 
-static bool has_room(size_t size) {
-    return filling.bytes && filling.records_left && size <= filling.size - filling.used;
+static bool has_room(const buffer *held, size_t size) {
+    return held->bytes && held->records_left && size <= held->size - held->used;
 }
 
-static void make_room(size_t size) {
+static void make_room(void) {
     // Otherwise the number of buffers in use would depend on how busy the machine is.
     while (waiting.count > MAX_BACKLOG && first_done_ns() <= clock_now_ns())
         pthread_cond_wait(&changed, &lock);
-    if (has_room(size)) return;
-    retire_filling();
+    buffer *own = own_buffer();
+    retire(own);
     in_buffer_callback = true;
-    request(&filling.bytes, &filling.size, &filling.records_left);
+    request(&own->bytes, &own->size, &own->records_left);
     in_buffer_callback = false;
-    if ((uintptr_t)filling.bytes % 8) fake_abort("an activity buffer is not aligned");
-    if (!filling.records_left) filling.records_left = SIZE_MAX;
+    if ((uintptr_t)own->bytes % 8) fake_abort("an activity buffer is not aligned");
+    if (!own->records_left) own->records_left = SIZE_MAX;
 }
 
 void buffers_append(const void *record, size_t size, int64_t done_ns) {
     pthread_mutex_lock(&lock);
-    if (request && !has_room(size)) make_room(size);
-    if (records_to_drop-- > 0 || !has_room(size)) {
+    if (request && !has_room(own_buffer(), size)) make_room();
+    buffer *own = own_buffer();
+    if (records_to_drop-- > 0 || !has_room(own, size)) {
         dropped++;
     } else {
-        memcpy(filling.bytes + filling.used, record, size);
-        filling.used += size;
-        filling.records_left--;
-        filling.done_ns = max64(filling.done_ns, done_ns);
+        memcpy(own->bytes + own->used, record, size);
+        own->used += size;
+        own->records_left--;
+        own->done_ns = max64(own->done_ns, done_ns);
     }
+    pthread_mutex_unlock(&lock);
+}
+
+static void spoil(buffer *held, uint32_t context, int64_t now_ns) {
+    for (CUpti_Activity *record = NULL;
+         cuptiActivityGetNextRecord(held->bytes, held->used, &record) == CUPTI_SUCCESS;)
+        record_lose_times(record, context);
+    held->done_ns = min64(held->done_ns, now_ns);
+}
+
+void buffers_spoil(uint32_t context) {
+    pthread_mutex_lock(&lock);
+    int64_t now_ns = clock_now_ns();
+    for (size_t i = 0; i < filling.count; i++) spoil(&filling.at[i].held, context, now_ns);
+    for (size_t i = 0; i < waiting.count; i++) spoil(&waiting.at[i], context, now_ns);
     pthread_mutex_unlock(&lock);
 }
 
@@ -167,7 +201,11 @@ CUptiResult cuptiActivityFlushAll(uint32_t flags) {
     if (in_buffer_callback || fake_in_callback()) fake_abort("CUPTI was flushed from a callback");
     pthread_mutex_lock(&lock);
     int64_t time_ns = flags & CUPTI_ACTIVITY_FLAG_FLUSH_FORCED ? INT64_MAX : clock_now_ns();
-    if (filling.done_ns <= time_ns) retire_filling();
+    for (size_t i = filling.count; i-- > 0;) {
+        if (filling.at[i].held.done_ns > time_ns) continue;
+        retire(&filling.at[i].held);
+        filling.at[i] = filling.at[--filling.count];
+    }
     pthread_mutex_unlock(&lock);
     deliver_done(time_ns);
     return CUPTI_SUCCESS;

@@ -30,8 +30,8 @@ static bool dispatch(CUpti_CallbackDomain domain, CUpti_CallbackId id, const voi
 }
 
 void attach_to_driver(void) {
-    static const tracer hooks = {dispatch, record_work, record_memory, record_pool,
-                                 record_overhead};
+    static const tracer hooks = {dispatch,    record_work,     record_memory,
+                                 record_pool, record_overhead, buffers_spoil};
     fake_set_tracer(&hooks);
 }
 

@@ -23,7 +23,13 @@ size_t record_size(CUpti_ActivityKind kind);
 // Zeroes those of a record's times that have not come yet.
 void record_cut_short(CUpti_Activity *record, int64_t now_ns);
 
+// Zeroes the times of a kernel of that context.
+void record_lose_times(CUpti_Activity *record, uint32_t context);
+
 // cupti_buffers.c
+
+// Takes the times from those kernels of a context that have not been delivered.
+void buffers_spoil(uint32_t context);
 
 // Copies a record into a buffer, which is then unfinished until `done_ns`. Thread safe.
 void buffers_append(const void *record, size_t size, int64_t done_ns);

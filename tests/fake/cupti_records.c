@@ -57,6 +57,12 @@ void record_cut_short(CUpti_Activity *record, int64_t now_ns) {
         if (times[i] > stamp(now_ns)) times[i] = 0;
 }
 
+void record_lose_times(CUpti_Activity *record, uint32_t context) {
+    CUpti_ActivityKernel10 *kernel = (void *)record;
+    if (record->kind == CUPTI_ACTIVITY_KIND_CONCURRENT_KERNEL && kernel->contextId == context)
+        kernel->start = kernel->end = 0;
+}
+
 #define EMIT(record, done_ns) \
     (enabled[(record).kind] ? buffers_append(&(record), sizeof(record), done_ns) : (void)0)
 

@@ -87,6 +87,7 @@ static CUresult start_context(context *started) {
     TRY_CUDA(stream_create(started, CU_STREAM_DEFAULT, 0, &started->legacy));
     started->id = ++last_context_id;
     started->peers = 0;
+    started->sticky_error = CUDA_SUCCESS;
     return CUDA_SUCCESS;
 }
 

@@ -32,7 +32,8 @@ typedef VEC(CUuserObject) object_list;
 struct CUctx_st {
     _Atomic uint32_t id; // 0 while it is inactive, and a new one each time it comes back
     uint32_t device, references;
-    uint64_t peers; // a bit for each context that may reach its memory
+    CUresult sticky_error; // what every call answers, from a kernel named `crash` until a reset
+    uint64_t peers;        // a bit for each context that may reach its memory
     stream *legacy;
     int64_t idle_ns;          // when all its work ends
     int64_t blocking_idle_ns; // the same for the streams that the legacy one waits for

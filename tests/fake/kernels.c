@@ -56,6 +56,13 @@ static void load_lazily(const api_call *call, CUfunction function) {
     report_overhead(call, CUPTI_ACTIVITY_OVERHEAD_LAZY_FUNCTION_LOADING, start_ns);
 }
 
+// NVIDIA does not say what becomes of the undelivered records, so the fake assumes the worst.
+static void spoil_context(context *spoiled) {
+    spoiled->sticky_error = CUDA_ERROR_ILLEGAL_ADDRESS;
+    const tracer *hooks = active_tracer;
+    if (hooks) hooks->spoiled(spoiled->id);
+}
+
 static CUresult launch(const api_call *call, const CUlaunchConfig *config, CUfunction function,
                        void **arguments) {
     if (!function) return CUDA_ERROR_INVALID_HANDLE;
@@ -77,7 +84,9 @@ static CUresult launch(const api_call *call, const CUlaunchConfig *config, CUfun
     stream *queue;
     TRY_CUDA(stream_find(call, config->hStream, &queue));
     uint32_t duration_us = arguments ? *(const uint32_t *)arguments[0] : 0;
-    return stream_submit(call, queue, &work, duration_us * MICROSECOND_NS);
+    TRY_CUDA(stream_submit(call, queue, &work, duration_us * MICROSECOND_NS));
+    if (!strcmp(function->name, "crash")) spoil_context(queue->owner);
+    return CUDA_SUCCESS;
 }
 
 ENTRY(cuModuleLoadData, NEEDS_CONTEXT, (CUmodule * module, const void *image), (module, image),

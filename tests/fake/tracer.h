@@ -64,6 +64,7 @@ typedef struct {
     void (*pool)(CUpti_ActivityMemoryPoolOperationType operation, const pool_state *pool,
                  uint32_t correlation);
     void (*overhead)(CUpti_ActivityOverheadKind kind, int64_t start_ns, uint32_t correlation);
+    void (*spoiled)(uint32_t context);
 } tracer;
 
 EXPORTED void fake_set_tracer(const tracer *hooks);

@@ -7,6 +7,9 @@
 #include "base/numbers.h"
 #include "import/import.h"
 #include "profile/file.h"
+#include "report/export/perfetto.h"
+#include "report/export/table_stream.h"
+#include "report/html/page.h"
 #include "report/json.h"
 #include "report/memory_csv.h"
 #include "report/text.h"
@@ -47,6 +50,12 @@ static void report_on(const profile *p) {
     CHECK_OK(report_memory_text(out, &a, 10));
     CHECK_OK(report_memory_json(out, &a));
     CHECK_OK(report_memory_csv(out, &a, RAFT_MERGED, MILLISECOND_NS));
+    // These take longer, and one target is enough: its input can be any profile that another makes.
+    if (!strcmp(FUZZED_FORMAT, "profile")) {
+        CHECK_OK(report_html(out, &a));
+        CHECK_OK(export_perfetto(out, &a));
+        CHECK_OK(export_table_stream(out, p));
+    }
     analysis_free(&a);
     fclose(out);
 }

@@ -60,6 +60,7 @@ def test_block_waits_for_the_gpu_at_both_ends(script):
             launch(duration_us=300_000)
         [device] = p.report["devices"]
         assert (device["kernels"], device["kernel_ns"]) == (1, 300_000_000), device
+        assert "recorder.py" not in [line["file"].split("/")[-1] for line in p.report["lines"]]
     """)
 
 

@@ -23,6 +23,14 @@ def test_every_listed_command_has_help_that_names_its_options(nostall):
         assert (done.returncode, done.stderr) == (0, "")
         assert done.stdout.startswith(f"Usage: nostall {command}")
         assert all(option in done.stdout for option in OPTIONS.get(command, []))
+        assert nostall("help", command).stdout == done.stdout
+    assert nostall("help").stdout == overview.stdout
+
+
+def test_memory_of_several_ranks_points_to_combine(nostall, only_line):
+    done = nostall("memory", "a.rank0.nostall", "a.rank1.nostall")
+    assert done.returncode == 2
+    assert "nostall combine" in only_line(done.stderr)
 
 
 @pytest.mark.parametrize(
@@ -30,6 +38,7 @@ def test_every_listed_command_has_help_that_names_its_options(nostall):
     [
         "",
         "profile",
+        "help profile",
         "run",
         "run -o",
         "run --loud true",

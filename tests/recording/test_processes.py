@@ -112,6 +112,25 @@ def test_the_profile_is_named_after_the_program_or_its_script(nostall, program, 
     assert sorted(os.listdir(tmp_path)) == ["pipeline.nostall", "processes.nostall"]
 
 
+def test_the_default_name_keeps_the_run_before(nostall, program, fake_gpu, tmp_path):
+    def run(*command):
+        (tmp_path / "job").write_text(f"#!/bin/sh\n{shlex.join(map(str, command))}")
+        (tmp_path / "job").chmod(0o700)
+        return nostall("run", "./job", env=fake_gpu, cwd=tmp_path).stderr
+
+    latest, earlier = tmp_path / "job.nostall", tmp_path / "job.nostall.old"
+    assert "nostall diff" not in run(*program("work", "launches"))
+    first = latest.read_bytes()
+    assert "nostall diff job.nostall.old job.nostall" in run(*program("work", "launches"))
+    assert earlier.read_bytes() == first
+    assert nostall("diff", earlier, latest).returncode == 0
+
+    second = latest.read_bytes()
+    for _ in range(2):
+        assert "nothing was recorded" in run("false")
+        assert earlier.read_bytes() == second
+
+
 def test_the_outputs_name_expands(nostall, program, fake_gpu, tmp_path):
     command = program("processes", "work", "1")
     done = nostall("run", "-o", tmp_path / "%h-%q{RANK}-%p", *command, env=fake_gpu | {"RANK": "7"})

@@ -14,8 +14,8 @@ static void check_harmless(const printed *report, uint64_t seed) {
     for (const char *at = report->text; *at;) {
         uint32_t code;
         size_t size = utf8_decode(at, &code);
-        CHECK_THAT(size > 1 || code == '\n' || (code >= ' ' && code < 0x7F),
-                   "seed %lu printed the byte %#x", seed, (unsigned char)*at);
+        CHECK_THAT(code == '\n' || (!utf8_is_control(code) && (size > 1 || code < 0x7F)),
+                   "seed %lu printed %#x, from the byte %#x", seed, code, (unsigned char)*at);
         at += size;
     }
 }

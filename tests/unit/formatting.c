@@ -97,6 +97,16 @@ static void test_terminal(void) {
     CHECK_PRINTS(terminal_bold(out, true), "");
 }
 
+static void test_messages(void) {
+    status_set_message("%s", "caf\xc3\xa9\n\033[2J");
+    status_set_message("(%s)", status_message());
+    CHECK_TEXT(status_message(), "(caf\xc3\xa9\\x0a\\x1b[2J)");
+    char controls[STATUS_MESSAGE_BYTES] = "";
+    memset(controls, '\a', sizeof controls - 1);
+    status_set_message("%s", controls);
+    CHECK_EQ(strlen(status_message()), (STATUS_MESSAGE_BYTES - 1) / 4 * 4);
+}
+
 static void write_document(FILE *out) {
     json_writer w = {.out = out};
     json_open(&w, NULL, '{');
@@ -150,12 +160,17 @@ static void test_raft_csv(void) {
     CHECK_CSV_RANGE("a\r\n\xff", "\"a  \xef\xbf\xbd\"");
     CHECK_CSV_RANGE("=1+1", "\"'=1+1\"");
     CHECK_CSV_RANGE("\t@x", "\"' @x\"");
+    CHECK_CSV_RANGE("\1+x", "\"' +x\"");
+    CHECK_CSV_RANGE("\xef\xbc\x9dx", "\"'\xef\xbc\x9dx\"");
+    CHECK_CSV_RANGE("a;b;=c;\"-d", "\"a;b;'=c;'\"\"-d\"");
+    CHECK_CSV_RANGE(reversing, "\" \"");
 }
 
 int main(void) {
     test_units();
     test_utf8();
     test_terminal();
+    test_messages();
     test_json();
     test_raft_csv();
     return 0;

@@ -37,6 +37,7 @@ int main(void) {
     CHECK_EQ(LIBZSTD_CHECKSUM, ZSTD_c_checksumFlag);
     CHECK_EQ(LIBZSTD_MAX_WINDOW_LOG, ZSTD_d_windowLogMax);
     CHECK_EQ(LIBZSTD_IGNORE_CHECKSUM, ZSTD_d_forceIgnoreChecksum);
+    CHECK_EQ(LIBZSTD_WINDOW_TOO_LARGE, ZSTD_error_frameParameter_windowTooLarge);
     CHECK_EQ(LIBZSTD_BAD_CHECKSUM, ZSTD_error_checksum_wrong);
     CHECK_EQ(LIBZSTD_NO_MEMORY, ZSTD_error_memory_allocation);
     CHECK_EQ(LIBZSTD_OUTPUT_TOO_SMALL, ZSTD_error_dstSize_tooSmall);

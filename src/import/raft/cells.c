@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/decimal.h"
+#include "base/raft_csv.h"
 #include "base/utf8.h"
 
 size_t line_size(const char *text, size_t size) {
@@ -120,11 +121,12 @@ status cell_decode(cell c, cell_text *text) {
     for (size_t i = 0; i < c.size; i += c.has_doubled_quotes && c.at[i] == '"' ? 2 : 1)
         if (c.at[i] && (c.at[i] != '\r' || i + 1 == c.size || c.at[i + 1] != '\n')) *to++ = c.at[i];
     *to = '\0';
-    const char *sign = *plain == '\'' ? plain + 1 + strspn(plain + 1, " ") : "";
-    plain += *sign && strchr("=+-@", *sign);
     bool is_unicode = is_utf8(plain);
+    uint8_t byte = ';';
     for (to = text->at; *plain; plain++) {
-        uint8_t byte = (uint8_t)*plain;
+        bool is_guard = byte == ';' && *plain == '\'' && raft_csv_is_formula(plain + 1);
+        byte = (uint8_t)*plain;
+        if (is_guard) continue;
         if (is_unicode)
             *to++ = *plain;
         else

@@ -1,4 +1,4 @@
-// A profile as Perfetto's native trace, which docs/perfetto.md describes.
+// A profile as Perfetto's native trace, which docs/formats.md describes.
 #pragma once
 
 #include <stdio.h>

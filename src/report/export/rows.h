@@ -1,4 +1,4 @@
-// The exported tables, which docs/tables.md describes: their columns, and how a row is made.
+// The exported tables, which docs/formats.md describes: their columns, and how a row is made.
 #pragma once
 
 #include "analysis/analysis.h"

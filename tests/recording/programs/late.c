@@ -95,6 +95,7 @@ static void *work_until_done(void *kernel) {
     while (!done) {
         nvtxRangePushA("step");
         LAUNCH(kernel, CU_STREAM_PER_THREAD, 1);
+        CU(cuStreamSynchronize(CU_STREAM_PER_THREAD));
         CU(cuMemFree(allocate(KIB)));
         nvtxRangePop();
     }
