@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "base/align.h"
+#include "base/workers.h"
 
 enum { MOST_FRAMES = 16384, INPUT_ALIGNMENT = 16 }; // nvCOMP wants its inputs aligned
 
@@ -132,6 +133,6 @@ bool is_right(const bench_batch *batch, const nostall_zstd_batch *decoded) {
         if (a->statuses[i] || a->decoded_bytes[i] != decoded->largest_bytes) return false;
     copy(pinned_outputs, gpu_outputs, decoded->total_bytes);
     comparison c = {.batch = batch};
-    zstd_run_threads(8, compare_pieces, &c);
+    workers_run(8, compare_pieces, &c);
     return !c.wrong;
 }

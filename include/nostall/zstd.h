@@ -89,7 +89,8 @@ typedef struct {
     size_t *decoded_bytes;         // written
     nostall_zstd_status *statuses; // written
     // Bounds on the decoded sizes, for nostall_zstd_decode. No capacity counts for more than the
-    // first. The second may be 0 for `count` times the first; a wrong one costs only time.
+    // first. The second may be 0 for `count` times the first; a wrong one costs only time. Less
+    // than the sum of the capacities can cost much of it, if large frames have small blocks.
     size_t largest_bytes, total_bytes;
 } nostall_zstd_batch;
 
@@ -112,7 +113,8 @@ NOSTALL_API nostall_status nostall_zstd_get_sizes(nostall_zstd_decoder *decoder,
 // arrays that describe them are yours again when it returns. It cannot be captured.
 //
 // With NOSTALL_MEMORY_DEVICE the outputs, `decoded_bytes` and `statuses` are complete when the
-// stream gets to this point. The call does not wait for that if those two arrays are pinned.
+// stream gets to this point. The call does not wait for that if those two arrays are pinned. It may
+// also write them at once, so no work that is still queued may use them.
 // With NOSTALL_MEMORY_HOST all is complete on return, and no GPU is needed.
 //
 // Besides scratch it takes pinned memory for what it uploads and, on the GPU's route, device memory

@@ -99,10 +99,6 @@ static nostall_zstd_batch batch_in(const decode_job *job, size_t *table, size_t 
     return batch;
 }
 
-static status copy(void *to, const void *from, size_t size_bytes, CUstream stream) {
-    return CUDA_CALL(cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, size_bytes, stream);
-}
-
 typedef status batch_call(nostall_zstd_decoder *, const nostall_zstd_batch *, nostall_stream);
 
 // Makes the call on the inputs that are on the GPU, and brings its results to the pinned table.
@@ -113,12 +109,12 @@ static status call_on_gpu(batch_call *call, nostall_zstd_decoder *decoder, const
     TRY(nostall_allocate(job->device, table_bytes(job), stream, (void **)&table));
     nostall_zstd_batch there = batch_in(job, table, first, job->count);
     nostall_zstd_batch here = batch_in(job, job->table, first, job->count);
-    status result = copy(table, job->table, DECODED * job->count * sizeof *table, stream);
+    status result = gpu_copy(table, job->table, DECODED * job->count * sizeof *table, stream);
     if (result == STATUS_OK) result = call(decoder, &there, stream);
     if (result == STATUS_OK)
-        result = copy(here.decoded_bytes, there.decoded_bytes, count * sizeof(size_t), stream);
+        result = gpu_copy(here.decoded_bytes, there.decoded_bytes, count * sizeof(size_t), stream);
     if (result == STATUS_OK)
-        result = copy(here.statuses, there.statuses, count * sizeof *here.statuses, stream);
+        result = gpu_copy(here.statuses, there.statuses, count * sizeof *here.statuses, stream);
     return zstd_free_after(result, job->device, table, table_bytes(job), stream);
 }
 

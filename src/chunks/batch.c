@@ -172,10 +172,6 @@ static void write_tables(const chunk_batch *b, const uint8_t *device) {
     copy_table(b, LIST, w->list.at, w->list.count * sizeof(gather_place));
 }
 
-static status copy(const chunk_batch *b, void *to, const void *from, size_t size_bytes) {
-    return CUDA_CALL(cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, size_bytes, b->stream);
-}
-
 static status queue_decode(chunk_batch *b, uint8_t *tables, zstd_queue *queue) {
     b->frames.inputs = table_in(b, tables, INPUTS);
     b->frames.input_bytes = table_in(b, tables, INPUT_BYTES);
@@ -185,8 +181,8 @@ static status queue_decode(chunk_batch *b, uint8_t *tables, zstd_queue *queue) {
     b->frames.statuses = table_in(b, tables, STATUSES);
     TRY(zstd_schedule(&b->decoder->settings, &b->frames, false, table_in(b, tables, END),
                       b->decoder->launcher, queue));
-    return copy(b, table_in(b, b->tables, DECODED), b->frames.decoded_bytes,
-                b->table_starts[END] - b->table_starts[DECODED]);
+    return gpu_copy(table_in(b, b->tables, DECODED), b->frames.decoded_bytes,
+                    b->table_starts[END] - b->table_starts[DECODED], b->stream);
 }
 
 static status queue_all(chunk_batch *b, uint8_t *device, CUevent fence, zstd_queue *queue) {
@@ -195,8 +191,8 @@ static status queue_all(chunk_batch *b, uint8_t *device, CUevent fence, zstd_que
     CUfunction kernel;
     TRY(gather_load(b->decoder->gpu, &kernel));
     write_tables(b, device);
-    TRY(copy(b, device, b->stored, b->stored_bytes));
-    TRY(copy(b, tables, b->tables, b->table_starts[DECODED]));
+    TRY(gpu_copy(device, b->stored, b->stored_bytes, b->stream));
+    TRY(gpu_copy(tables, b->tables, b->table_starts[DECODED], b->stream));
     gather_job job = {device, table_in(b, tables, MOVES), table_in(b, tables, AXES),
                       table_in(b, tables, LIST), (uint32_t)w->moves.pieces.count};
     TRY(gather_launch(kernel, job, w->moves.tiles, b->stream));

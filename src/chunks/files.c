@@ -9,7 +9,7 @@
 
 #include "base/numbers.h"
 #include "base/vec.h"
-#include "zstd/cpu.h"
+#include "base/workers.h"
 
 enum {
     SPAN_BYTES = 1 << 20, // what a thread takes at a time
@@ -56,8 +56,7 @@ void files_measure(const chunk_request *request) {
     for (size_t i = 0; i < request->count; i++)
         files += request->sources[i].size_bytes == WHOLE_FILE;
     measuring m = {.request = request};
-    zstd_run_threads(zstd_threads_for(files * CALL_NS, files, (int)request->threads), measure_files,
-                     &m);
+    workers_run(workers_for(files * CALL_NS, files, (int)request->threads), measure_files, &m);
 }
 
 typedef struct {
@@ -133,8 +132,7 @@ static status read_all(reading *r) {
         for (uint64_t at = 0; at < source->size_bytes; at += SPAN_BYTES)
             TRY(vec_push(&r->spans, (span){i, at, false}));
     }
-    zstd_run_threads(zstd_threads_for(work_ns, r->spans.count, (int)request->threads), read_spans,
-                     r);
+    workers_run(workers_for(work_ns, r->spans.count, (int)request->threads), read_spans, r);
     for (size_t i = 0; i < r->spans.count; i++)
         if (!r->spans.at[i].is_read) request->sources[r->spans.at[i].chunk].form = CHUNK_DECLINED;
     return STATUS_OK;

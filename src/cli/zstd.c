@@ -6,7 +6,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/leftovers.h"
 #include "base/numbers.h"
 #include "base/output_file.h"
 #include "base/progress.h"
@@ -14,7 +13,7 @@
 #include "cli/command.h"
 #include "cli/zstd_stream.h"
 
-enum { DECOMPRESS, TEST, STDOUT, OUTPUT, FORCE, KEEP, DEVICE };
+enum { DECOMPRESS, TEST, STDOUT, OUTPUT, FORCE, KEEP, QUIET, DEVICE };
 
 static const char *const device_names[] = {[NOSTALL_ZSTD_ROUTE_AUTO] = "auto",
                                            [NOSTALL_ZSTD_ROUTE_GPU] = "gpu",
@@ -42,26 +41,18 @@ static status check_output(const arguments *given, const char *path, const struc
     return FAIL(STATUS_BAD_INPUT, "%s exists already; use -f to replace it", path);
 }
 
-// The output takes a regular input's permissions before it has any content, and its times after.
+// The output takes a regular input's access rights and times.
 static status decode_to_file(const arguments *given, stream_decoder *decoder, stream_files *files,
                              const struct stat *input) {
-    static output_file output;
-    leftover unfinished;
+    output_file output;
     TRY(check_output(given, files->output_name, input));
-    leftover_watch(&unfinished, output.temporary, NULL);
-    status result = output_file_open(&output, files->output_name);
-    if (result == STATUS_OK) {
-        bool inherits =
-            *output.temporary && S_ISREG(input->st_mode) && files->descriptor != STDIN_FILENO;
-        if (inherits) fchmod(fileno(output.stream), input->st_mode & 0777);
-        files->out = output.stream;
-        result = decode_stream(decoder, files);
-        if (result == STATUS_OK && inherits && !fflush(output.stream))
-            futimens(fileno(output.stream), (struct timespec[]){input->st_atim, input->st_mtim});
-        result = output_file_close(&output, result);
-    }
-    leftover_forget(&unfinished);
-    return result;
+    bool inherits = S_ISREG(input->st_mode) && files->descriptor != STDIN_FILENO;
+    TRY(output_file_open_like(&output, files->output_name, inherits ? input : NULL));
+    files->out = output.stream;
+    status result = decode_stream(decoder, files);
+    if (result == STATUS_OK && inherits && *output.temporary && !fflush(output.stream))
+        futimens(fileno(output.stream), (struct timespec[]){input->st_atim, input->st_mtim});
+    return output_file_close(&output, result);
 }
 
 static status decode_opened(const arguments *given, stream_decoder *decoder, stream_files *files) {
@@ -98,6 +89,14 @@ static status decode_file(const arguments *given, stream_decoder *decoder, const
     return result;
 }
 
+// A file must not get the number of a standard stream that is closed, and be taken for it. These
+// are open the wrong way round, so using them still fails.
+static void reserve_standard_descriptors(void) {
+    for (int descriptor = STDIN_FILENO; descriptor <= STDERR_FILENO; descriptor++)
+        if (fcntl(descriptor, F_GETFD) < 0)
+            open("/dev/null", (descriptor == STDIN_FILENO ? O_WRONLY : O_RDONLY) | O_CLOEXEC);
+}
+
 static int run(const arguments *given) {
     const command *c = given->command;
     const char *const *values = given->values;
@@ -111,10 +110,12 @@ static int run(const arguments *given) {
     while (values[DEVICE] && strcmp(values[DEVICE], device_names[decoder.route]) != 0)
         if (++decoder.route == COUNT_OF(device_names))
             return usage_error(c, "--device is auto, gpu or cpu, not '%s'", values[DEVICE]);
+    reserve_standard_descriptors();
     status result = stream_decoder_start(&decoder);
     if (result != STATUS_OK) return exit_status_of(result);
 
-    if (!isatty(STDOUT_FILENO) || !(values[STDOUT] || !given->operand_count)) progress_enable();
+    bool writes_to_terminal = isatty(STDOUT_FILENO) && (values[STDOUT] || !given->operand_count);
+    if (!values[QUIET] && !writes_to_terminal) progress_enable();
     int exit_status = EXIT_DONE;
     for (int i = 0; (!i || i < given->operand_count) && !ferror(stdout); i++) {
         const char *path = given->operand_count ? given->operands[i] : "-";
@@ -138,6 +139,7 @@ const command zstd_command = {
                 [OUTPUT] = {"output", 'o', "OUT", "the file to write"},
                 [FORCE] = {"force", 'f', NULL, "replace a file that exists"},
                 [KEEP] = {"keep", 'k', NULL, "keep the input, as is always done"},
+                [QUIET] = {"quiet", 'q', NULL, "show no progress"},
                 [DEVICE] = {"device", 0, "NAME", "auto, gpu or cpu; auto takes the faster"}},
     .most_operands = INT_MAX,
     .run = run,

@@ -35,11 +35,6 @@ static status let_go(held_block *block, status result) {
     return result;
 }
 
-static status copy(void *to, const void *from, size_t size_bytes) {
-    if (!size_bytes) return STATUS_OK;
-    return CUDA_CALL(cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, size_bytes, NULL);
-}
-
 status pieces_start(frame_pieces *pieces, const nostall_zstd_decoder *decoder) {
     *pieces = (frame_pieces){.decoder = decoder, .repeats = {1, 4, 8}};
     for (uint32_t i = 0; i < 4; i++) pieces->accumulators[i] = xxh_first_value(i);
@@ -84,7 +79,8 @@ static status renew_output(frame_pieces *p, size_t history_bytes, size_t bound_b
     held_block old = p->output;
     status result = hold(&p->output, p->decoder->scratch, history_bytes + bound_bytes + 1);
     if (result == STATUS_OK && history_bytes)
-        result = copy(p->output.at, old.at + p->output_end - history_bytes, history_bytes);
+        result =
+            gpu_copy(p->output.at, old.at + p->output_end - history_bytes, history_bytes, NULL);
     return let_go(&old, result);
 }
 
@@ -124,7 +120,7 @@ static status run_kernels(frame_pieces *p, piece_upload *upload, piece_upload *o
     size_t bound_bytes = upload->capacity_bytes - history_bytes;
     TRY(renew_output(p, history_bytes, bound_bytes));
     upload->output = p->output.at;
-    TRY(copy(on_gpu, upload, offsetof(piece_upload, blocks) + upload->input_bytes));
+    TRY(gpu_copy(on_gpu, upload, offsetof(piece_upload, blocks) + upload->input_bytes, NULL));
     nostall_zstd_batch batch = {
         .count = 1,
         .inputs = &on_gpu->input,
@@ -142,7 +138,7 @@ static status run_kernels(frame_pieces *p, piece_upload *upload, piece_upload *o
     TRY(hold(&scratch, p->decoder->scratch, zstd_scratch_bytes(settings, &batch, false)));
     TRY(let_go(&scratch,
                zstd_schedule(settings, &batch, false, scratch.at, launch_continued, &queue)));
-    TRY(copy(upload, on_gpu, offsetof(piece_upload, tables)));
+    TRY(gpu_copy(upload, on_gpu, offsetof(piece_upload, tables), NULL));
     return CUDA_CALL(cuStreamSynchronize, NULL);
 }
 
@@ -155,7 +151,8 @@ static status download_piece(frame_pieces *p, const piece_upload *results, decod
     TRY(let_go(&p->download, STATUS_OK));
     TRY(hold(&p->download, p->decoder->staging, piece->size_bytes + 1));
     piece->bytes = p->download.at;
-    TRY(copy(p->download.at, p->output.at + p->output_end - piece->size_bytes, piece->size_bytes));
+    TRY(gpu_copy(p->download.at, p->output.at + p->output_end - piece->size_bytes,
+                 piece->size_bytes, NULL));
     return CUDA_CALL(cuStreamSynchronize, NULL);
 }
 

@@ -71,9 +71,10 @@ static status write_out(const stream_state *s, const void *bytes, size_t size_by
 static status refuse_frame(const stream_state *s, uint64_t position, nostall_zstd_status fault) {
     // Outputs have the size that the headers allow.
     if (fault == NOSTALL_ZSTD_OUTPUT_TOO_SMALL) fault = NOSTALL_ZSTD_CORRUPT;
-    const char *remedy = fault == NOSTALL_ZSTD_NEEDS_DICTIONARY ? "decode it with zstd -D"
-                         : fault == NOSTALL_ZSTD_NOT_ZSTD       ? "check what wrote it"
-                                                                : "get another copy";
+    const char *remedy = fault == NOSTALL_ZSTD_NEEDS_DICTIONARY   ? "decode it with zstd -D"
+                         : fault == NOSTALL_ZSTD_WINDOW_TOO_LARGE ? "compress it with a smaller one"
+                         : fault == NOSTALL_ZSTD_NOT_ZSTD         ? "check what wrote it"
+                                                                  : "get another copy";
     return FAIL(STATUS_BAD_INPUT, "%s, frame at byte %llu: %s; %s", s->files->input_name,
                 (unsigned long long)position, nostall_zstd_status_text(fault), remedy);
 }
@@ -128,12 +129,13 @@ static status decode_batch(stream_decoder *d, const nostall_zstd_batch *batch,
     return nostall_zstd_decode_host(d->gpu, batch, NOSTALL_MEMORY_HOST, NULL, NULL);
 }
 
+// The frame's header stays at hand until the first piece is done.
 static status feed_gpu(stream_state *s, frame_pieces *pieces, frame_walker walker) {
     uint64_t position = s->position;
-    advance(s, (size_t)(walker.at - (s->buffer + s->start)));
-    while (walker.is_in_frame) {
+    size_t header_bytes = (size_t)(walker.at - (s->buffer + s->start));
+    for (; walker.is_in_frame; header_bytes = 0) {
         if (s->end - s->start < BATCH_INPUT_BYTES / 2) TRY(read_ahead(s, BATCH_INPUT_BYTES));
-        walker.at = s->buffer + s->start;
+        walker.at = s->buffer + s->start + header_bytes;
         walker.end = s->buffer + s->end;
         decoded_piece piece;
         TRY(pieces_decode(pieces, &walker, &piece));
@@ -149,8 +151,12 @@ static status stream_through_gpu(stream_state *s) {
     if (open_frame(&walker) || !walker.is_in_frame || walker.has_long_window)
         return stream_through_libzstd(s);
     frame_pieces pieces;
+    uint64_t position = s->position;
     status result = pieces_start(&pieces, s->decoder->gpu);
-    return result == STATUS_OK ? pieces_end(&pieces, feed_gpu(s, &pieces, walker)) : result;
+    if (result == STATUS_OK) result = pieces_end(&pieces, feed_gpu(s, &pieces, walker));
+    // Other programs may have filled the GPU.
+    bool may_start_again = s->decoder->route == NOSTALL_ZSTD_ROUTE_AUTO && s->position == position;
+    return result == STATUS_NO_MEMORY && may_start_again ? stream_through_libzstd(s) : result;
 }
 
 void stream_decoder_free(stream_decoder *decoder) {

@@ -6,6 +6,8 @@
 
 #include "base/status.h"
 
+enum { MAX_GPUS = 64 };
+
 #define DRIVER_FUNCTIONS(X) \
     X(cuInit)               \
     X(cuDriverGetVersion)   \

@@ -7,8 +7,6 @@
 
 #include "driver/driver.h"
 
-enum { MAX_GPUS = 64 };
-
 // To a pool, all the streams of the current context. A block allocated on it may be used on any of
 // them at once, and a free on it is ordered after them all.
 #define EVERY_STREAM ((CUstream)UINTPTR_MAX)
@@ -42,6 +40,12 @@ status gpu_failure(CUresult result, const char *call);
 
 static inline status gpu_result(CUresult result, const char *call) {
     return result == CUDA_SUCCESS ? STATUS_OK : gpu_failure(result, call);
+}
+
+// Queues a copy between any two kinds of memory.
+static inline status gpu_copy(void *to, const void *from, size_t size_bytes, CUstream stream) {
+    if (!size_bytes) return STATUS_OK;
+    return CUDA_CALL(cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, size_bytes, stream);
 }
 
 // Makes a context current until gpu_pop, which takes what this returned.

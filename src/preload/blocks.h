@@ -5,9 +5,8 @@
 #include <sys/queue.h>
 
 #include "base/kinds.h"
+#include "driver/driver.h"
 #include "preload/fences.h"
-
-enum { MAX_GPUS = 64 };
 
 typedef struct store store;
 

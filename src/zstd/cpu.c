@@ -1,9 +1,7 @@
 // The CPU's route. Each thread takes the next input that is left.
 #include "zstd/cpu.h"
 
-#include <pthread.h>
-#include <signal.h>
-#include <stdlib.h>
+#include "base/workers.h"
 
 typedef struct {
     zstd_cpu *cpu;
@@ -16,27 +14,9 @@ void zstd_cpu_free(zstd_cpu *cpu) {
     cpu->spare = NULL;
 }
 
-void zstd_run_threads(int threads, void *(*work)(void *state), void *state) {
-    pthread_t *others = threads > 1 ? malloc(sizeof *others * (size_t)threads) : NULL;
-    int started = 0;
-    if (others) {
-        // The program's signals are not for these threads.
-        sigset_t all, before;
-        sigfillset(&all);
-        sigdelset(&all, SIGBUS);
-        sigdelset(&all, SIGSEGV);
-        pthread_sigmask(SIG_SETMASK, &all, &before);
-        while (started < threads - 1 && !pthread_create(&others[started], NULL, work, state))
-            started++;
-        pthread_sigmask(SIG_SETMASK, &before, NULL);
-    }
-    work(state);
-    while (started) pthread_join(others[--started], NULL);
-    free(others);
-}
-
 nostall_zstd_status zstd_status_of(size_t error) {
     unsigned code = libzstd.ZSTD_getErrorCode(error);
+    if (code == LIBZSTD_WINDOW_TOO_LARGE) return NOSTALL_ZSTD_WINDOW_TOO_LARGE;
     if (code == LIBZSTD_BAD_CHECKSUM) return NOSTALL_ZSTD_BAD_CHECKSUM;
     return code == LIBZSTD_OUTPUT_TOO_SMALL ? NOSTALL_ZSTD_OUTPUT_TOO_SMALL : NOSTALL_ZSTD_CORRUPT;
 }
@@ -57,8 +37,7 @@ static nostall_zstd_status decode_input(ZSTD_DCtx *context, const nostall_zstd_b
         return NOSTALL_ZSTD_OK;
     }
     fault = zstd_status_of(result);
-    return fault == NOSTALL_ZSTD_OUTPUT_TOO_SMALL && capacity >= bound ? NOSTALL_ZSTD_CORRUPT
-                                                                       : fault;
+    return fault == NOSTALL_ZSTD_OUTPUT_TOO_SMALL ? zstd_excess_status(capacity, bound) : fault;
 }
 
 static void *decode_inputs(void *state) {
@@ -80,7 +59,6 @@ static void *decode_inputs(void *state) {
 status zstd_cpu_decode(zstd_cpu *cpu, const nostall_zstd_batch *batch, const zstd_survey *all) {
     TRY(libzstd_load());
     shared_batch shared = {.cpu = cpu, .batch = batch};
-    zstd_run_threads(zstd_threads_for(all->cpu_ns, batch->count, cpu->most_threads), decode_inputs,
-                     &shared);
+    workers_run(workers_for(all->cpu_ns, batch->count, cpu->most_threads), decode_inputs, &shared);
     return shared.next < batch->count ? FAIL_NO_MEMORY() : STATUS_OK;
 }

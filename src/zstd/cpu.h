@@ -20,6 +20,3 @@ status zstd_cpu_decode(zstd_cpu *cpu, const nostall_zstd_batch *batch, const zst
 
 // What an error of libzstd's says about the input.
 nostall_zstd_status zstd_status_of(size_t error);
-
-// Runs `work` on this thread and on up to `threads` - 1 others, and waits for all.
-void zstd_run_threads(int threads, void *(*work)(void *state), void *state);

@@ -201,6 +201,7 @@ status zstd_schedule(const zstd_settings *settings, const nostall_zstd_batch *ba
         .wide_bytes = shape.wide_bytes,
         .only_measures = only_measures,
         .verifies = settings->verifies && !only_measures,
+        .has_preset_statuses = settings->has_preset_statuses,
     };
     job.batch.largest_bytes = shape.largest_bytes;
     job.batch.total_bytes = shape.total_bytes;

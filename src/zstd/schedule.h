@@ -28,6 +28,7 @@ typedef struct {
     size_t scratch_limit_bytes; // 2 MiB at the very least
     bool verifies;
     zstd_tuning tuning;
+    bool has_preset_statuses; // each is kept if its input passes its capacity
 } zstd_settings;
 
 typedef struct {

@@ -3,14 +3,12 @@
 // do.
 #include "zstd/survey.h"
 
-#include <sched.h>
-
 #include "base/numbers.h"
+#include "base/workers.h"
 
 enum {
     CPU_SEQUENCE_NS = 12,
     CPU_BYTES_PER_NS = 10, // as for memcpy, and for a copy to pageable memory
-    THREAD_START_NS = 40000,
     GPU_START_NS = 150000,
     GPU_HEADER_NS = 700,
     GPU_TINY_BLOCK_NS = 20000, // which is likely to be left to the last resort
@@ -82,6 +80,10 @@ nostall_zstd_status zstd_survey_input(const void *input, size_t size_bytes, zstd
     return fault;
 }
 
+nostall_zstd_status zstd_excess_status(uint64_t capacity_bytes, uint64_t bound_bytes) {
+    return capacity_bytes < bound_bytes ? NOSTALL_ZSTD_OUTPUT_TOO_SMALL : NOSTALL_ZSTD_CORRUPT;
+}
+
 void zstd_survey_add(zstd_survey *all, const zstd_survey *one) {
     all->input_count += one->input_count;
     all->input_bytes += one->input_bytes;
@@ -95,22 +97,10 @@ void zstd_survey_add(zstd_survey *all, const zstd_survey *one) {
     all->has_long_window |= one->has_long_window;
 }
 
-int zstd_threads_for(uint64_t work_ns, uint64_t pieces, int most) {
-    // They start one after another, so the best number is the root of the work in starts.
-    uint64_t threads = 1;
-    while (threads < least64(pieces, CPU_SETSIZE) &&
-           (threads + 1) * threads * THREAD_START_NS < work_ns)
-        threads++;
-    cpu_set_t allowed;
-    if (threads > 1 && !most)
-        most = sched_getaffinity(0, sizeof allowed, &allowed) ? 1 : CPU_COUNT(&allowed);
-    return threads > 1 ? (int)least64(threads, (uint64_t)most) : 1;
-}
-
 int64_t zstd_gpu_gain_ns(const zstd_survey *all, int cpu_threads, bool verifies,
                          nostall_memory_kind output_kind) {
-    uint64_t threads = (uint64_t)zstd_threads_for(all->cpu_ns, all->input_count, cpu_threads);
-    uint64_t cpu_ns = all->cpu_ns / threads + (threads - 1) * THREAD_START_NS;
+    uint64_t threads = (uint64_t)workers_for(all->cpu_ns, all->input_count, cpu_threads);
+    uint64_t cpu_ns = all->cpu_ns / threads + (threads - 1) * WORKER_START_NS;
     raise_to(&cpu_ns, all->longest_cpu_ns);
     uint64_t gpu_ns = GPU_START_NS + all->walk_ns + all->block_ns +
                       all->bound_bytes / GPU_BYTES_PER_NS + all->input_bytes / CPU_BYTES_PER_NS +

@@ -17,11 +17,11 @@ nostall_zstd_status zstd_survey_frame(frame_walker *walker, zstd_survey *survey)
 
 nostall_zstd_status zstd_survey_input(const void *input, size_t size_bytes, zstd_survey *survey);
 
+// The status of an input that decodes to more than its capacity.
+nostall_zstd_status zstd_excess_status(uint64_t capacity_bytes, uint64_t bound_bytes);
+
 void zstd_survey_add(zstd_survey *all, const zstd_survey *one);
 
 // How much sooner the GPU would deliver the outputs than the CPU; negative if later.
 int64_t zstd_gpu_gain_ns(const zstd_survey *all, int cpu_threads, bool verifies,
                          nostall_memory_kind output_kind);
-
-// How many threads are worth starting, of `most`, which may be 0 for all that the process may use.
-int zstd_threads_for(uint64_t work_ns, uint64_t pieces, int most);

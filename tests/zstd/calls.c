@@ -156,6 +156,30 @@ static void both_routes_give_the_same(void) {
     free_samples(&samples);
 }
 
+// A caller that is told that its output is too small tries again with a larger one.
+static void an_ample_output_is_never_blamed(void) {
+    static const packing how = {.level = 3, .window_log = 10};
+    enum { SIZE_BYTES = 5000, STATED_HIGH_BYTE = 7 };
+    sample_list samples = {0};
+    for (int change = -16; change <= 1; change++) {
+        if (!change) continue;
+        sample *s = add_sample(&samples, "a misstated size");
+        add_frame(s, SHAPE_WORDS, SIZE_BYTES, &how);
+        CHECK_EQ(s->packed.at[STATED_HIGH_BYTE], (SIZE_BYTES - 256) >> 8);
+        s->packed.at[STATED_HIGH_BYTE] += change > 0 ? 100 : change;
+        add_frame(s, SHAPE_NOISE, SIZE_BYTES, &how);
+        s->capacity_bytes = 100000;
+        s->status = NOSTALL_ZSTD_CORRUPT;
+    }
+    for (nostall_zstd_route route = NOSTALL_ZSTD_ROUTE_GPU; route <= NOSTALL_ZSTD_ROUTE_CPU;
+         route++) {
+        nostall_zstd_options options = {.route = route};
+        check_from_host(&samples, create(0, options), NOSTALL_MEMORY_DEVICE);
+        check_from_host(&samples, create(0, options), NOSTALL_MEMORY_HOST);
+    }
+    free_samples(&samples);
+}
+
 static void the_route_follows_the_size(void) {
     for (int is_large = 0; is_large < 2; is_large++) {
         sample_list samples = {0};
@@ -331,15 +355,10 @@ static void threads_share_a_decoder(void) {
 }
 
 const test_case cases[] = {
-    CASE(scratch_stays_under_the_limit),
-    CASE(wrong_bounds_are_safe),
-    CASE(both_routes_give_the_same),
-    CASE(the_route_follows_the_size),
-    CASE(checksums_can_be_skipped),
-    CASE(wrong_options_are_explained),
-    CASE(wrong_calls_are_explained),
-    GPU_CASE(a_graph_decodes_other_contents),
-    GPU_CASE(threads_share_a_decoder),
-    GPU_CASE(nothing_waits_for_a_long_decode),
-    {0},
+    CASE(scratch_stays_under_the_limit),       CASE(wrong_bounds_are_safe),
+    CASE(both_routes_give_the_same),           CASE(an_ample_output_is_never_blamed),
+    CASE(the_route_follows_the_size),          CASE(checksums_can_be_skipped),
+    CASE(wrong_options_are_explained),         CASE(wrong_calls_are_explained),
+    GPU_CASE(a_graph_decodes_other_contents),  GPU_CASE(threads_share_a_decoder),
+    GPU_CASE(nothing_waits_for_a_long_decode), {0},
 };

@@ -73,6 +73,7 @@ status __wrap_driver_load_kernels(void) {
 static nostall_status allocate(void *state, size_t size_bytes, nostall_stream stream,
                                void **block) {
     (void)state, (void)stream;
+    if (getenv("NOSTALL_TEST_FULL_GPU")) return FAIL_NO_MEMORY();
     if (posix_memalign(block, NOSTALL_ALIGNMENT, size_bytes)) return FAIL_NO_MEMORY();
     memset(*block, 0xCD, size_bytes);
     return STATUS_OK;

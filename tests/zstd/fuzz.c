@@ -44,7 +44,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
          .wide_bytes = 1},
         {.has_no_rounds = true},
     };
-    zstd_settings settings = {1, 64 << 10, UINT32_MAX, 2 << 20, size_bytes / 8 % 2, {0}};
+    zstd_settings settings = {1, 64 << 10, UINT32_MAX, 2 << 20, size_bytes / 8 % 2, {0}, false};
     settings.tuning = tunings[size_bytes % 8 == 7 ? 1 : size_bytes % 2 * 2];
     // At any alignment, and ending where its allocation does.
     size_t skipped = size_bytes / 16 % 4, capacity_bytes = CAPACITY_BYTES, decoded_bytes,

@@ -2,9 +2,11 @@
 
 import hashlib
 import os
+import shutil
 import signal
 import struct
 import subprocess
+import tempfile
 import time
 from pathlib import Path
 
@@ -157,6 +159,7 @@ def test_an_output_is_named_after_its_input_and_inherits_from_it(nostall, tmp_pa
         (["-d", "-o", "/dev/full", "a.zst"], 1, "No space left"),
         (["-d", "-o", "no/where", "a.zst"], 1, "cannot write no/where"),
         (["-d", "--device", "gpu", "a.zst"], 1, "or use --device cpu"),
+        (["-dx", "a.zst"], 2, "unknown option '-dx'"),
         (["a.zst"], 2, "needs -d or -t"),
         (["-d", "-c", "-o", "b", "a.zst"], 2, "-o does not go with -c"),
         (["-d", "-o", "b", "a.zst", "a.zst"], 2, "-o takes one input"),
@@ -171,6 +174,70 @@ def test_a_refusal_is_one_line_and_changes_nothing(nostall, tmp_path, arguments,
     [line] = done.stderr.splitlines()
     assert (done.returncode, words in line) == (status, True), line
     assert {path.name: path.read_bytes() for path in tmp_path.iterdir()} == before
+
+
+@pytest.mark.parametrize("words", ["-dc", "-cdq", "-dkfo -", "-dqo-"])
+def test_short_options_share_a_dash(nostall, words):
+    done = nostall("zstd", *words.split(), input=raw_frame(b"content"), encoding=None)
+    assert (done.returncode, done.stdout, done.stderr) == (0, b"content", b"")
+
+
+def test_a_named_file_is_not_taken_for_a_closed_standard_input(nostall, tmp_path):
+    (tmp_path / "a.zst").write_bytes(raw_frame(b"content"))
+    (tmp_path / "a.zst").chmod(0o600)
+    done = nostall("zstd", "-d", "a.zst", cwd=tmp_path, preexec_fn=lambda: os.close(0))
+    assert (done.returncode, done.stdout) == (0, "")
+    assert ((tmp_path / "a").read_text(), (tmp_path / "a").stat().st_mode & 0o777) == (
+        "content",
+        0o600,
+    )
+
+
+def test_an_output_has_its_inputs_group(nostall, tmp_path):
+    groups = {12345} if os.geteuid() == 0 else set(os.getgroups()) - {os.getegid()}
+    if not groups:
+        pytest.skip("this user has one group only")
+    (tmp_path / "a.zst").write_bytes(raw_frame(b"secret"))
+    os.chown(tmp_path / "a.zst", -1, min(groups))
+    (tmp_path / "a.zst").chmod(0o640)
+    assert nostall("zstd", "-d", "a.zst", cwd=tmp_path).returncode == 0
+    made = (tmp_path / "a").stat()
+    assert (made.st_gid, made.st_mode & 0o777) == (min(groups), 0o640)
+
+
+def test_force_replaces_the_output_of_a_read_only_input(nostall):
+    # Root may write to any file, and another user cannot enter pytest's folders.
+    user = {"user": 65534, "group": 65534, "extra_groups": []} if os.geteuid() == 0 else {}
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        folder.chmod(0o777)
+        program = shutil.copy(nostall.path, folder)
+        for content in (b"old", b"new"):
+            (folder / "a.zst").unlink(missing_ok=True)
+            (folder / "a.zst").write_bytes(raw_frame(content))
+            (folder / "a.zst").chmod(0o444)
+            subprocess.run([program, "zstd", "-d", "-f", "a.zst"], cwd=folder, check=True, **user)
+            assert (folder / "a").read_bytes() == content
+
+
+def test_a_window_that_libzstd_cannot_stream_is_not_called_corrupt(nostall):
+    over_2_gib = bytes.fromhex("28b52ffd00a9") + frame_of_sevens(9)[len(OPENING) :]
+    done = nostall("zstd", "-t", input=over_2_gib, encoding=None)
+    assert b"its window is too large; compress it with" in done.stderr
+
+
+def test_a_full_gpu_leaves_a_large_frame_to_the_cpu(build, fake_gpu, tmp_path):
+    """Many sequences, and a long file after them, make the GPU worth starting."""
+    matches = block(2, 9) + struct.pack("<BBH5B", 0, 255, 43690 - 0x7F00, 0x54, 0, 0, 0, 1)
+    frame = OPENING + block(1, 8) + b"7" + matches * 20 + block(0, 0, last=True)
+    (tmp_path / "a.zst").write_bytes(frame + bytes(1 << 20))
+    command = [build / "bin" / "zstd_emulated_command", "zstd", "-d", "-c", tmp_path / "a.zst"]
+    environment = os.environ | fake_gpu | {"NOSTALL_TEST_FULL_GPU": "1"}
+    done = subprocess.run(command, env=environment, capture_output=True)
+    assert b"byte %d: the data is not in the Zstandard format" % len(frame) in done.stderr
+    assert done.stdout == b"7" * (8 + 20 * 3 * 43690)
+    done = subprocess.run([*command, "--device", "gpu"], env=environment, capture_output=True)
+    assert b"out of memory" in done.stderr
 
 
 def test_testing_writes_nothing(nostall, tmp_path):

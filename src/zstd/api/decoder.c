@@ -106,17 +106,16 @@ status zstd_free_after(status result, nostall_resource *from, void *block, size_
     return FAIL(result, "%s", message);
 }
 
-status zstd_enqueue(const nostall_zstd_decoder *decoder, const nostall_zstd_batch *batch,
-                    bool only_measures, zstd_queue *queue) {
+status zstd_enqueue(const nostall_zstd_decoder *decoder, const zstd_settings *settings,
+                    const nostall_zstd_batch *batch, bool only_measures, zstd_queue *queue) {
     void *scratch;
-    size_t size_bytes = zstd_scratch_bytes(&decoder->settings, batch, only_measures);
+    size_t size_bytes = zstd_scratch_bytes(settings, batch, only_measures);
     status result = nostall_allocate(decoder->scratch, size_bytes, queue->stream, &scratch);
     if (result == STATUS_NO_MEMORY)
         return FAIL(result, "no scratch for the decode (%s); lower `scratch_limit_bytes`",
                     status_message());
     TRY(result);
-    result =
-        zstd_schedule(&decoder->settings, batch, only_measures, scratch, decoder->launcher, queue);
+    result = zstd_schedule(settings, batch, only_measures, scratch, decoder->launcher, queue);
     return zstd_free_after(result, decoder->scratch, scratch, size_bytes, queue->stream);
 }
 
@@ -128,7 +127,7 @@ static status decode_or_measure(const nostall_zstd_decoder *decoder,
     TRY(zstd_read_batch(decoder, given, !only_measures, &batch));
     if (!batch.count) return STATUS_OK;
     TRY(zstd_enter_stream(decoder, stream, &queue));
-    status result = zstd_enqueue(decoder, &batch, only_measures, &queue);
+    status result = zstd_enqueue(decoder, &decoder->settings, &batch, only_measures, &queue);
     zstd_leave(&queue);
     return result;
 }

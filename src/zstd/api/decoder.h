@@ -23,8 +23,8 @@ status zstd_read_batch(const nostall_zstd_decoder *decoder, const nostall_zstd_b
 status zstd_enter_stream(const nostall_zstd_decoder *decoder, CUstream stream, zstd_queue *queue);
 
 // Queues a batch that is in the GPU's memory, with scratch of its own.
-status zstd_enqueue(const nostall_zstd_decoder *decoder, const nostall_zstd_batch *batch,
-                    bool only_measures, zstd_queue *queue);
+status zstd_enqueue(const nostall_zstd_decoder *decoder, const zstd_settings *settings,
+                    const nostall_zstd_batch *batch, bool only_measures, zstd_queue *queue);
 
 // Frees a block, if there is one, and returns the first failure.
 status zstd_free_after(status result, nostall_resource *from, void *block, size_t size_bytes,

@@ -4,6 +4,7 @@
 
 #include "base/align.h"
 #include "base/numbers.h"
+#include "base/workers.h"
 #include "memory/resource.h"
 #include "zstd/api/decoder.h"
 
@@ -11,9 +12,10 @@ enum { STAGED_PIECE_BYTES = 1 << 20, STAGED_PIECE_NS = 100000, OUTPUT_ALIGNMENT 
 
 typedef struct {
     nostall_zstd_decoder *decoder;
-    nostall_zstd_batch batch; // with exact bounds
-    size_t *capacities;       // the caller's, or less where the headers allow no more
-    size_t packed_bytes;      // all outputs, one after another
+    nostall_zstd_batch batch;             // with exact bounds
+    size_t *capacities;                   // the caller's, or less where the headers allow no more
+    nostall_zstd_status *excess_statuses; // what it means if an input passes that capacity
+    size_t packed_bytes;                  // all outputs, one after another
     zstd_survey all;
     bool is_to_host;
     zstd_queue queue;
@@ -22,7 +24,8 @@ typedef struct {
 static status survey_inputs(host_call *call) {
     nostall_zstd_batch *b = &call->batch;
     call->capacities = calloc(b->count, sizeof *call->capacities);
-    if (!call->capacities) return FAIL_NO_MEMORY();
+    call->excess_statuses = calloc(b->count, sizeof *call->excess_statuses);
+    if (!call->capacities || !call->excess_statuses) return FAIL_NO_MEMORY();
     b->largest_bytes = b->total_bytes = 0;
     for (size_t i = 0; i < b->count; i++) {
         if (b->input_bytes[i] && !b->inputs[i])
@@ -30,7 +33,9 @@ static status survey_inputs(host_call *call) {
         if (b->capacity_bytes[i] && !b->outputs[i])
             return FAIL(STATUS_BAD_INPUT, "output %zu is NULL, and has a capacity", i);
         zstd_survey one;
-        zstd_survey_input(b->inputs[i], b->input_bytes[i], &one);
+        nostall_zstd_status fault = zstd_survey_input(b->inputs[i], b->input_bytes[i], &one);
+        call->excess_statuses[i] =
+            fault ? fault : zstd_excess_status(b->capacity_bytes[i], one.bound_bytes);
         zstd_survey_add(&call->all, &one);
         size_t capacity = call->capacities[i] = least64(b->capacity_bytes[i], one.bound_bytes);
         if (capacity > b->largest_bytes) b->largest_bytes = capacity;
@@ -50,12 +55,6 @@ static nostall_zstd_route choose_route(const host_call *call) {
                                                       : NOSTALL_ZSTD_ROUTE_CPU;
 }
 
-static status copy(const host_call *call, void *to, const void *from, size_t size_bytes) {
-    if (!size_bytes) return STATUS_OK;
-    return CUDA_CALL(cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, size_bytes,
-                     call->queue.stream);
-}
-
 static void pack_outputs(const host_call *call, uint8_t *memory, void **outputs) {
     for (size_t i = 0, at = 0; i < call->batch.count; i++) {
         outputs[i] = call->capacities[i] ? memory + at : NULL;
@@ -67,7 +66,7 @@ static void pack_outputs(const host_call *call, uint8_t *memory, void **outputs)
 static status deliver_outputs(const host_call *call, void *const *packed) {
     const nostall_zstd_batch *b = &call->batch;
     for (size_t i = 0; i < b->count; i++)
-        TRY(copy(call, b->outputs[i], packed[i], b->decoded_bytes[i]));
+        TRY(gpu_copy(b->outputs[i], packed[i], b->decoded_bytes[i], call->queue.stream));
     return STATUS_OK;
 }
 
@@ -89,8 +88,9 @@ static status decode_and_upload(host_call *call) {
 
 // ---- The GPU's route ----
 
-// One upload has four arrays of words, and then the inputs. The results and any outputs follow it.
-enum { INPUTS, INPUT_BYTES, OUTPUTS, CAPACITY_BYTES, ARRAY_COUNT };
+// One upload has five arrays with a word's room for each input, and then the inputs. The decoded
+// sizes and any outputs follow it.
+enum { INPUTS, INPUT_BYTES, OUTPUTS, CAPACITY_BYTES, STATUSES, ARRAY_COUNT };
 
 typedef struct {
     const nostall_zstd_batch *batch;
@@ -132,6 +132,7 @@ static void stage_inputs(const host_call *call, size_t *words, uint8_t *device,
         words[INPUTS * count + i] = (size_t)device + at;
     memcpy(words + INPUT_BYTES * count, b->input_bytes, array_bytes);
     memcpy(words + CAPACITY_BYTES * count, call->capacities, array_bytes);
+    memcpy(words + STATUSES * count, call->excess_statuses, count * sizeof *b->statuses);
     if (call->is_to_host)
         pack_outputs(call, device_outputs, (void **)(words + OUTPUTS * count));
     else
@@ -139,9 +140,8 @@ static void stage_inputs(const host_call *call, size_t *words, uint8_t *device,
     staging_work work = {b, words, (uint8_t *)(words + ARRAY_COUNT * count), call->all.input_bytes,
                          0};
     uint64_t pieces = work.total_bytes / STAGED_PIECE_BYTES;
-    zstd_run_threads(
-        zstd_threads_for(pieces * STAGED_PIECE_NS, pieces, call->decoder->cpu.most_threads),
-        stage_pieces, &work);
+    workers_run(workers_for(pieces * STAGED_PIECE_NS, pieces, call->decoder->cpu.most_threads),
+                stage_pieces, &work);
 }
 
 static status decode_staged(host_call *call, const size_t *pinned, uint8_t *device,
@@ -154,11 +154,14 @@ static status decode_staged(host_call *call, const size_t *pinned, uint8_t *devi
     staged.outputs = (void **)(words + OUTPUTS * count);
     staged.capacity_bytes = words + CAPACITY_BYTES * count;
     staged.decoded_bytes = (size_t *)(device + upload_bytes);
-    staged.statuses = (nostall_zstd_status *)(staged.decoded_bytes + count);
-    TRY(copy(call, device, pinned, upload_bytes));
-    TRY(zstd_enqueue(call->decoder, &staged, false, &call->queue));
-    TRY(copy(call, b->decoded_bytes, staged.decoded_bytes, count * sizeof *b->decoded_bytes));
-    TRY(copy(call, b->statuses, staged.statuses, count * sizeof *b->statuses));
+    staged.statuses = (nostall_zstd_status *)(words + STATUSES * count);
+    zstd_settings settings = call->decoder->settings;
+    settings.has_preset_statuses = true;
+    TRY(gpu_copy(device, pinned, upload_bytes, call->queue.stream));
+    TRY(zstd_enqueue(call->decoder, &settings, &staged, false, &call->queue));
+    TRY(gpu_copy(b->decoded_bytes, staged.decoded_bytes, count * sizeof *b->decoded_bytes,
+                 call->queue.stream));
+    TRY(gpu_copy(b->statuses, staged.statuses, count * sizeof *b->statuses, call->queue.stream));
     if (!call->is_to_host) return STATUS_OK;
     TRY(CUDA_CALL(cuStreamSynchronize, call->queue.stream));
     TRY(deliver_outputs(call, (void *const *)(pinned + OUTPUTS * count)));
@@ -171,7 +174,7 @@ static status upload_and_decode(host_call *call) {
     size_t array_bytes = call->batch.count * sizeof(size_t);
     size_t upload_bytes =
         round_up(ARRAY_COUNT * array_bytes + call->all.input_bytes, sizeof(size_t));
-    size_t outputs_start = round_up(upload_bytes + 2 * array_bytes, NOSTALL_ALIGNMENT);
+    size_t outputs_start = round_up(upload_bytes + array_bytes, NOSTALL_ALIGNMENT);
     size_t device_bytes = outputs_start + (call->is_to_host ? call->packed_bytes : 0);
     void *pinned = NULL, *device = NULL;
     status result = nostall_allocate(d->staging, upload_bytes, stream, &pinned);
@@ -223,6 +226,7 @@ nostall_status nostall_zstd_decode_host(nostall_zstd_decoder *decoder,
             result = take_route(&call, taken = NOSTALL_ZSTD_ROUTE_CPU, stream);
         if (route) *route = taken;
     }
+    free(call.excess_statuses);
     free(call.capacities);
     return result;
 }

@@ -119,7 +119,7 @@ typedef struct {
     uint32_t spare_bytes_each;
     uint64_t wide_bytes; // an input with a larger capacity is wide
     float share;         // how much of its worst case an input may take in one round
-    bool only_measures, verifies;
+    bool only_measures, verifies, has_preset_statuses;
 } zstd_job;
 
 // ---- Shared memory ----

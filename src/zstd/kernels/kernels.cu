@@ -136,7 +136,8 @@ KERNEL(finish, FINISH_THREADS, 1) {
                 decode_rest(&job, &job.inputs[first + stride * i]);
         if (own >= count) continue;
         const zstd_input *input = &job.inputs[own];
-        job.batch.statuses[own] = input->status;
+        if (!job.has_preset_statuses || input->status != NOSTALL_ZSTD_OUTPUT_TOO_SMALL)
+            job.batch.statuses[own] = input->status;
         job.batch.decoded_bytes[own] = input->status ? 0 : input->decoded_bytes;
         for (uint32_t i = 0; job.continuation && i < 3; i++)
             job.continuation->repeats[i] = input->repeats[i];

@@ -64,7 +64,7 @@ PORTABLE void decode_step(literal_reader *r, uint8_t *out, uint32_t count) {
     const uint32_t *next = GLOBAL(const uint32_t *, r->stream.top - r->loaded_words);
     UNROLLED
     for (uint32_t i = 0; i < STEP_WORDS; i++)
-        ahead[i] = (i < room) & has_word(&r->stream, r->loaded_words + i) ? *(next - i) : 0;
+        ahead[i] = ((i < room) & has_word(&r->stream, r->loaded_words + i)) ? *(next - i) : 0;
     if (count == STEP_LITERALS) {
         literal_step step;
         UNROLLED
