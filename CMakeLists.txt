@@ -1,5 +1,9 @@
 cmake_minimum_required(VERSION 3.22)
-project(nostall VERSION 0.1.0 LANGUAGES C)
+set(version_file ${CMAKE_CURRENT_SOURCE_DIR}/python/nostall/version.py)
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${version_file})
+file(STRINGS ${version_file} version REGEX "^__version__ = ")
+string(REGEX MATCH "[0-9]+[.][0-9]+[.][0-9]+" version "${version}")
+project(nostall VERSION ${version} LANGUAGES C)
 
 option(NOSTALL_RECORDER "Build the recorder, which needs the CUDA 13, CUPTI and NVTX headers" ON)
 option(NOSTALL_TESTS "Build the tests and benchmarks" OFF)
@@ -36,6 +40,10 @@ if(NOSTALL_RECORDER)
 endif()
 
 add_subdirectory(src)
+# A wheel has it among its metadata.
+if(NOT SKBUILD)
+  install(FILES LICENSE DESTINATION share/doc/nostall)
+endif()
 if(NOSTALL_TESTS)
   enable_testing()
   add_subdirectory(tests)

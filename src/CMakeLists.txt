@@ -8,6 +8,13 @@ function(nostall_folder name)
   endif()
 endfunction()
 
+# Limits what a shared library exports to the version script in that folder.
+function(nostall_exports target folder)
+  set(script ${PROJECT_SOURCE_DIR}/src/${folder}/exports.map)
+  target_link_options(${target} PRIVATE -Wl,--version-script=${script})
+  set_target_properties(${target} PROPERTIES LINK_DEPENDS ${script})
+endfunction()
+
 nostall_folder(base Threads::Threads ${CMAKE_DL_LIBS} m)
 target_include_directories(base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 nostall_folder(profile base)
@@ -31,6 +38,7 @@ if(NOSTALL_RECORDER)
   target_link_libraries(nostall-record PRIVATE driver)
   # Its threads and handlers outlive any dlclose.
   target_link_options(nostall-record PRIVATE -Wl,-z,nodelete)
+  nostall_exports(nostall-record record)
   install(TARGETS nostall-record LIBRARY DESTINATION lib)
 
   nostall_folder(memory driver)
@@ -48,6 +56,7 @@ if(NOSTALL_RECORDER)
   # The hooks that it hands out are its own, whoever else exports those names.
   target_link_options(nostall-preload PRIVATE -Wl,-Bsymbolic-functions -Wl,--no-as-needed)
   set_target_properties(nostall-preload PROPERTIES INSTALL_RPATH $ORIGIN BUILD_WITH_INSTALL_RPATH ON)
+  nostall_exports(nostall-preload preload)
   install(TARGETS nostall-preload LIBRARY DESTINATION lib)
   include(../cmake/PythonHook.cmake)
 else()

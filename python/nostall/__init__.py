@@ -2,6 +2,8 @@
 
 `profile()` records a block of code, `load()` gives a profile or trace as Arrow tables, and
 `summarize()` gives one table for many files. `track()` logs memory against `range()`.
+
+Only the names in `__all__` are public: here, and in `nostall.pool`, `.zarr` and `.zstd`.
 """
 
 # The start-up hook imports this in every Python, so the parts are imported when they are used.
@@ -15,11 +17,13 @@ if TYPE_CHECKING:
     from nostall.monitor import range, track
     from nostall.summary import summarize
     from nostall.tables import Tables, load
+    from nostall.version import __version__
 
 __all__ = [
     "NostallError",
     "Profile",
     "Tables",
+    "__version__",
     "load",
     "load_ipython_extension",
     "profile",
@@ -33,6 +37,7 @@ _HOMES = {
     "NostallError": "errors",
     "Profile": "block",
     "Tables": "tables",
+    "__version__": "version",
     "load": "tables",
     "load_ipython_extension": "magic",
     "pool": "pool",

@@ -6,6 +6,7 @@ import re
 import shlex
 import shutil
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -59,3 +60,28 @@ def test_the_library_exports_what_its_headers_declare_and_needs_only_libc(prefix
     assert set(re.findall(r" [^A] (\w+)", symbols)) - set(private) == declared
     needed = re.findall(r"NEEDED.*\[(.*?)[.]so", output_of("readelf", "-d", library))
     assert set(needed) <= {"libc", "libm", "libdl", "libpthread", "ld-linux-x86-64"}
+
+
+def test_every_part_has_the_same_version(prefix, cmake, tmp_path):
+    version = output_of(prefix / "bin" / "nostall", "--version").removeprefix("nostall ").strip()
+    assert re.fullmatch(r"\d+\.\d+\.\d+", version)
+
+    script = """if True:
+        import ctypes, nostall.library
+        in_library = nostall.library.function("nostall_version", ctypes.c_char_p)()
+        print(nostall.__version__, in_library.decode())
+    """
+    package = {"PYTHONPATH": str(prefix / "lib" / "nostall" / "python")}
+    assert output_of(sys.executable, "-Bc", script, env=package).split() == [version, version]
+
+    assert f"\nVersion: {version}\n" in (prefix / "lib" / "pkgconfig" / "nostall.pc").read_text()
+    (tmp_path / "CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.22)\nproject(user NONE)\n"
+        f"find_package(nostall {version} EXACT REQUIRED)\n"
+    )
+    output_of(cmake, "-S", tmp_path, "-B", tmp_path / "built", f"-DCMAKE_PREFIX_PATH={prefix}")
+
+
+def test_the_licence_is_installed(prefix):
+    text = (prefix / "share" / "doc" / "nostall" / "LICENSE").read_text()
+    assert text.split()[:4] == ["Apache", "License", "Version", "2.0,"]

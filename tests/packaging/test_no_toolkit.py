@@ -1,5 +1,7 @@
 """Checks that `make demo` sets itself up from NVIDIA's wheels on a machine with no CUDA toolkit."""
 
+import sys
+
 import pytest
 
 pytestmark = pytest.mark.timeout(900)
@@ -7,8 +9,9 @@ pytestmark = pytest.mark.timeout(900)
 
 @pytest.fixture(scope="module")
 def demo_output(package_index, run):
-    # The set-up is the same, and the optimiser would take most of the time.
-    return run("env", "CMAKE_BUILD_TYPE=Debug", "make", "demo")
+    # The set-up is the same, and the optimisers would take most of the time.
+    unoptimised = ["CMAKE_BUILD_TYPE=Debug", "NVCC_APPEND_FLAGS=--Ofast-compile=max"]
+    return run("env", *unoptimised, "make", "demo")
 
 
 def test_demo_names_the_line_that_stalls(demo_output, checkout):
@@ -25,6 +28,16 @@ def test_demo_says_when_it_did_not_record(demo_output, checkout):
 def test_recorder_is_built_from_the_wheels(demo_output, checkout):
     assert "site-packages/nvidia/cu13/include" in (checkout / "build/build.ninja").read_text()
     assert (checkout / "build/lib/libnostall-record.so").is_file()
+
+
+def test_cmake_installs_all_that_the_main_job_needs(demo_output, checkout, run, diagnose, tmp_path):
+    prefix = tmp_path / "prefix"
+    run(".venv/bin/cmake", "--install", "build", "--prefix", prefix)
+    away = checkout.rename(tmp_path / "away")
+    try:
+        diagnose(prefix / "bin/nostall", sys.executable)
+    finally:
+        away.rename(checkout)
 
 
 def test_demo_installs_no_linters(demo_output, checkout):

@@ -1,6 +1,10 @@
-"""Checks the wheel that pip builds, and the command that it installs into a clean environment."""
+"""Checks the wheel that pip builds from a git URL, and what it installs in a clean environment."""
 
+import configparser
+import email
 import json
+import os
+import platform
 import re
 import sys
 import zipfile
@@ -12,11 +16,25 @@ pytestmark = pytest.mark.timeout(900)
 
 
 @pytest.fixture(scope="module")
-def wheel(package_index, checkout, run):
+def built(package_index, checkout, run):
+    """What `pip install git+URL` builds and then installs."""
+    run("git", "init", "--quiet")
+    run("git", "add", "--all")
+    author = ["-c", "user.name=nostall", "-c", "user.email=", "-c", "commit.gpgSign=false"]
+    run("git", *author, "commit", "--quiet", "--no-verify", "--message", "Add the source")
     run(sys.executable, "-m", "venv", "clean")
-    run("clean/bin/python", "-m", "pip", "wheel", "--wheel-dir", "dist", ".")
-    [built] = (checkout / "dist").iterdir()
+    run("clean/bin/python", "-m", "pip", "wheel", "-w", "built", f"git+{checkout.as_uri()}")
+    [built] = (checkout / "built").iterdir()
     return built
+
+
+@pytest.fixture(scope="module")
+def wheel(built, checkout, run):
+    """The same with the tag that it earns, as scripts/dist makes it."""
+    path = f"PATH={Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"  # for patchelf
+    run("env", path, sys.executable, "-m", "auditwheel", "repair", "--wheel-dir", "dist", built)
+    [tagged] = (checkout / "dist").iterdir()
+    return tagged
 
 
 @pytest.fixture(scope="module")
@@ -25,8 +43,60 @@ def nostall(wheel, checkout, run):
     return checkout / "clean/bin/nostall"
 
 
-def test_one_wheel_serves_every_python(wheel):
-    assert re.fullmatch(r"nostall-[\d.]+-py3-none-linux_\w+\.whl", wheel.name)
+def contents(wheel):
+    with zipfile.ZipFile(wheel) as archive:
+        return {name: archive.read(name) for name in archive.namelist() if not name.endswith("/")}
+
+
+def metadata_file(wheel, name):
+    [found] = [data for path, data in contents(wheel).items() if path.endswith(f"-info/{name}")]
+    return found
+
+
+def test_one_wheel_serves_every_python(built):
+    assert re.fullmatch(r"nostall-[\d.]+-py3-none-linux_\w+\.whl", built.name)
+
+
+def test_wheel_earns_a_manylinux_tag_as_it_is_built(built, wheel, run):
+    tag, minor = re.search(r"(manylinux_2_(\d+)_x86_64)\.whl$", wheel.name).groups()
+    assert f'"{tag}"' in run(sys.executable, "-m", "auditwheel", "show", built)
+    assert int(minor) <= int(platform.libc_ver()[1].split(".")[1])
+    before, after = contents(built), contents(wheel)
+    changed = {name for name in before | after if before.get(name) != after.get(name)}
+    assert {Path(name).name for name in changed} == {"RECORD", "WHEEL"}
+
+
+def test_installed_wheel_does_the_main_job(nostall, checkout, diagnose):
+    diagnose(nostall, checkout / "clean/bin/python")
+
+
+def test_wheel_has_the_licence(wheel, checkout):
+    metadata = email.message_from_bytes(metadata_file(wheel, "METADATA"))
+    assert metadata["License-Expression"] == "Apache-2.0"
+    assert metadata_file(wheel, "licenses/LICENSE") == (checkout / "LICENSE").read_bytes()
+
+
+def test_entry_points_keep_their_names(wheel):
+    points = configparser.ConfigParser()
+    points.read_string(metadata_file(wheel, "entry_points.txt").decode())
+    assert {group: dict(points[group]) for group in points.sections()} == {
+        "console_scripts": {"nostall": "nostall.launcher:main"},
+        "zarr.codec_pipeline": {"nostall": "nostall.zarr:Pipeline"},
+        "zarr.codecs": {"zstd": "nostall.zarr:ZstdCodec"},
+        "zarr.ndbuffer": {"nostall": "nostall.zarr:NDBuffer"},
+    }
+
+
+def test_only_the_extras_need_other_packages(wheel):
+    metadata = email.message_from_bytes(metadata_file(wheel, "METADATA"))
+    requirement = re.compile(r"""([\w\[\]]+).*; extra == ["'](\w+)["']""")
+    needs = {requirement.fullmatch(line).groups() for line in metadata.get_all("Requires-Dist")}
+    assert needs == {
+        ("dask[distributed]", "dask"),
+        ("pyarrow", "dask"),
+        ("pyarrow", "parquet"),
+        ("zarr", "zarr"),
+    }
 
 
 def test_wheel_holds_only_the_product(wheel):
@@ -43,8 +113,37 @@ def test_wheel_holds_only_the_product(wheel):
         "nostall/include/nostall/monitor.h",
         "nostall/include/nostall/rmm.hpp",
         "nostall/include/nostall/status.h",
+        "nostall/include/nostall/version.h",
         "nostall/include/nostall/zstd.h",
     }
+
+
+def test_wheel_has_each_library_once(wheel):
+    programs = [name for name, data in contents(wheel).items() if data.startswith(b"\x7fELF")]
+    assert sorted(Path(name).name for name in programs) == [
+        "libnostall-preload.so",
+        "libnostall-record.so",
+        "libnostall.so.1",
+        "nostall",
+    ]
+
+
+def test_a_library_linked_to_the_wheels_shares_it_with_python(nostall, checkout, run, tmp_path):
+    [package] = checkout.glob("clean/lib/*/site-packages/nostall")
+    source, theirs = tmp_path / "theirs.c", tmp_path / "theirs.so"
+    source.write_text(
+        '#include <nostall/monitor.h>\nint begin(void) { return nostall_range_push("a"); }\n'
+    )
+    flags = [f"-I{package}/include", f"-L{package}/lib", f"-Wl,-rpath,{package}/lib", "-lnostall"]
+    run("cc", "-shared", "-fPIC", source, "-o", theirs, *flags)
+    # A second copy would have no range to end.
+    script = f"""if True:
+        import ctypes, nostall.library
+        end = nostall.library.checked("nostall_range_pop")
+        ctypes.CDLL("{theirs}").begin()
+        end()
+    """
+    run("clean/bin/python", "-c", script)
 
 
 def test_wheel_has_the_zstd_kernels(wheel):
@@ -62,6 +161,8 @@ def test_command_and_package_have_one_version(nostall, wheel, run):
     version = wheel.name.split("-")[1]
     assert version in run(nostall, "--version").split()
     assert version in run("clean/bin/python", "-m", "nostall", "--version").split()
+    script = "import nostall; print(nostall.__version__)"
+    assert run("clean/bin/python", "-c", script).strip() == version
 
 
 def test_command_reads_a_profile(nostall, run):

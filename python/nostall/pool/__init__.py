@@ -1,4 +1,4 @@
-"""One memory pool for CuPy, Numba, RMM, nvCOMP and PyTorch. docs/sharing.md is the manual."""
+"""One memory pool for CuPy, Numba, RMM, nvCOMP and PyTorch. docs/pool.md is the manual."""
 
 # `nostall pool` imports this in every Python, so the rest is imported when a library needs it.
 import sys
