@@ -1,0 +1,2 @@
+add_executable(promises_print_profile print_profile.c)
+target_link_libraries(promises_print_profile PRIVATE profile)
