@@ -70,7 +70,7 @@ def export(nostall, tmp_path):
 
 
 def encode(tables):
-    """The file that docs/profile-format.md describes. Missing columns are zero."""
+    """The file that docs/formats.md describes. Missing columns are zero."""
     strings = {b"": 0}
 
     def text(value):

@@ -9,7 +9,7 @@ import polars
 import pytest
 
 REAL = ["trainer", "free_host", "every_call", "jax_steps", "dataloader_fork", "split_pools_oom"]
-DOCUMENT = Path(__file__).parents[2] / "docs" / "tables.md"
+DOCS = Path(__file__).parents[2] / "docs"
 
 
 def rows(table, *names):
@@ -236,8 +236,10 @@ def test_unreadable_file_raises_the_commands_complaint(package, nostall, kept, t
 
 
 def test_every_column_is_documented(package, kept):
-    sections = dict(re.findall(r"^##+ (.*?)\n(.*?)(?=^##|\Z)", DOCUMENT.read_text(), re.S | re.M))
-    tables = {**package.load(kept("free_host")), "Many files": package.summarize([])}
+    pages = (DOCS / "formats.md").read_text() + (DOCS / "ranks.md").read_text()
+    sections = dict(re.findall(r"^##+ (.*?)\n(.*?)(?=^#|\Z)", pages, re.S | re.M))
+    tables = {f"The table {name}": table for name, table in package.load(kept("free_host")).items()}
+    tables["Jobs too large to combine"] = package.summarize([])
     for name, table in tables.items():
         documented = set(re.findall(r"`(\w+)`", sections[name]))
         assert set(table.column_names) - documented == set(), name
