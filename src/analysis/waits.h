@@ -41,11 +41,6 @@ void waits_free(wait_table *waits);
 // The number of jobs that had ended by a moment.
 size_t waits_jobs_ended(const wait_table *waits, int64_t time_ns);
 
-static inline bool call_is_sync(const call_row *call) {
-    return call->kind == CALL_EVENT_SYNC || call->kind == CALL_STREAM_SYNC ||
-           call->kind == CALL_CONTEXT_SYNC;
-}
-
 // Failed and captured calls do nothing to streams.
 static inline bool call_took_effect(const call_row *call) {
     return !call->result && !(call->flags & CALL_CAPTURED);

@@ -92,8 +92,7 @@ static status tally_launches(packer *k, launch_tally *tallies, const uint8_t *ha
             t->is_spoiled = true;
             TRY(note_sticky_error(k, process, call));
         }
-        if (call->kind == CALL_EVENT_SYNC || call->kind == CALL_STREAM_SYNC ||
-            call->kind == CALL_CONTEXT_SYNC) {
+        if (call_is_sync(call)) {
             t->lost += t->unawaited;
             t->unawaited = 0;
         }

@@ -294,6 +294,11 @@ static inline bool profile_is_empty(const profile *p) {
     return p->calls.count == 1 && p->work.count == 1 && p->pools.count == 1;
 }
 
+static inline bool call_is_sync(const call_row *call) {
+    return call->kind == CALL_EVENT_SYNC || call->kind == CALL_STREAM_SYNC ||
+           call->kind == CALL_CONTEXT_SYNC;
+}
+
 // In an imported trace an operator or a range stands in for code, as a frame with only a name.
 static inline bool frame_is_range(const profile *p, const frame_row *frame) {
     return frame->function && !frame->file && !frame->module && profile_is_imported(p);
