@@ -1,5 +1,6 @@
 """Records on this machine's GPU. With `profile_of`, a test also runs on a profile kept from one."""
 
+import functools
 import os
 import shutil
 import subprocess
@@ -21,7 +22,23 @@ def with_the_package(nostall):
 
 
 @pytest.fixture(scope="session")
-def record_on_gpu(nostall, need_gpu, tmp_path_factory):
+def compile_cuda(need_gpu, tmp_path_factory):
+    """compile_cuda(source, *flags) gives what nvcc builds from it for this machine's GPU."""
+
+    @functools.cache
+    def compile_once(source, *flags):
+        need_gpu()
+        if not shutil.which("nvcc"):
+            pytest.skip("nvcc is not on PATH")
+        built = tmp_path_factory.mktemp("compiled") / source.stem
+        subprocess.run(["nvcc", "-arch=native", *flags, "-o", built, source], check=True)
+        return built
+
+    return compile_once
+
+
+@pytest.fixture(scope="session")
+def record_on_gpu(nostall, need_gpu, compile_cuda, tmp_path_factory):
     """record_on_gpu(program, *modules) gives its profile and output."""
     folder = tmp_path_factory.mktemp("gpu")
     recorded = {}
@@ -29,11 +46,7 @@ def record_on_gpu(nostall, need_gpu, tmp_path_factory):
     def command_for(source):
         if source.suffix == ".py":
             return [sys.executable, source]
-        if not shutil.which("nvcc"):
-            pytest.skip("nvcc is not on PATH")
-        built = folder / source.stem
-        subprocess.run(["nvcc", "-O2", "-g", "-arch=native", "-o", built, source], check=True)
-        return [built]
+        return [compile_cuda(source, "-O2", "-g")]
 
     def record(program, *modules):
         need_gpu(*modules)

@@ -1,8 +1,6 @@
 """Faults on a real driver: the program runs on, and the report admits whatever was lost."""
 
 import json
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 from types import SimpleNamespace
@@ -15,13 +13,8 @@ ILLEGAL_ADDRESS, FAILED_ASSERTION = 700, 710
 
 
 @pytest.fixture(scope="module")
-def faults(need_gpu, tmp_path_factory):
-    need_gpu()
-    if not shutil.which("nvcc"):
-        pytest.skip("nvcc is not on PATH")
-    built = tmp_path_factory.mktemp("faults") / "faults"
-    subprocess.run(["nvcc", "-g", "-arch=native", "-o", built, PROGRAMS / "faults.cu"], check=True)
-    return built
+def faults(compile_cuda):
+    return compile_cuda(PROGRAMS / "faults.cu", "-g")
 
 
 @pytest.fixture

@@ -1,7 +1,6 @@
 """The C tests of tests/memory on the real driver, with kernels that write and check patterns."""
 
 import os
-import shutil
 import subprocess
 from pathlib import Path
 
@@ -12,12 +11,8 @@ PROGRAMS = ["resources", "pool", "surroundings", "graphs", "peer_bugs", "framewo
 
 
 @pytest.fixture(scope="module")
-def environment(need_gpu, tmp_path_factory):
-    need_gpu()
-    if not shutil.which("nvcc"):
-        pytest.skip("nvcc is not on PATH")
-    compiled = tmp_path_factory.mktemp("kernels") / "use.cubin"
-    subprocess.run(["nvcc", "-cubin", "-arch=native", "-o", compiled, KERNEL], check=True)
+def environment(compile_cuda):
+    compiled = compile_cuda(KERNEL, "-cubin")
     # Streams that share a hardware queue would wait for each other's endless kernels.
     settings = {"NOSTALL_TEST_KERNELS": str(compiled), "CUDA_DEVICE_MAX_CONNECTIONS": "32"}
     return os.environ | settings

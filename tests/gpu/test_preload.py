@@ -1,8 +1,6 @@
 """`nostall pool` on the real driver: the C tests of tests/preload, a static runtime, frameworks."""
 
 import os
-import shutil
-import subprocess
 import sys
 from pathlib import Path
 
@@ -17,22 +15,6 @@ assert jax.numpy.arange(1000).sum() == 499500
 statistics = jax.devices("gpu")[0].memory_stats()
 assert statistics["pool_bytes"] < statistics["bytes_limit"] / 10, statistics
 """
-
-
-@pytest.fixture(scope="module")
-def compile_cuda(need_gpu, tmp_path_factory):
-    need_gpu()
-    if not shutil.which("nvcc"):
-        pytest.skip("nvcc is not on PATH")
-    folder = tmp_path_factory.mktemp("pooled")
-
-    def compile_once(source, *flags):
-        built = folder / (source.stem + "".join(flags))
-        if not built.exists():
-            subprocess.run(["nvcc", "-arch=native", *flags, "-o", built, source], check=True)
-        return built
-
-    return compile_once
 
 
 @pytest.fixture
