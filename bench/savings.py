@@ -1,4 +1,4 @@
-"""Holds the savings that nostall predicts against what fixing each example by hand really saves.
+"""Holds the savings that nostall predicts against what fixing each example's source really saves.
 
 Each folder has a cases.json of programs that run as `PROGRAM CASE [fixed]`, time the NVTX range
 "measured", and mark the line to blame with a CULPRIT comment. Needs a GPU and nvcc.

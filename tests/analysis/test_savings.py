@@ -1,4 +1,4 @@
-"""Holds the findings on real profiles to what fixing each program by hand saved on the same GPU.
+"""Holds the findings on real profiles to what fixing each program's source saved on the same GPU.
 
 profiles/measured.json has those savings, and examples/*/cases.json the finding to expect.
 """
