@@ -28,7 +28,7 @@ struct stack_packer {
     map records_by_id, modules_by_id; // to index + 1
     map python_stacks;                // by id, to the row
     map joined;                       // by outer row and inner id, to the row
-    map autograd_threads, checked_native_stacks;
+    map autograd_threads, checked_stacks;
     VEC(backward_sighting) sightings;
     size_t next_sighting;
 };
@@ -184,13 +184,23 @@ static bool runs_autograd_engine(const packer *k, const capture *c, uint32_t id)
     return false;
 }
 
+// The backward of a compiled model, like any that is written in Python, starts there.
+static bool starts_in_backward_function(const capture *c, uint32_t id) {
+    const python_stack_record *record = stack_record(c->stacks, id, RECORD_PYTHON_STACK);
+    return record && record->count &&
+           ends_with(capture_text(c, record->frames[record->count - 1].file),
+                     "torch/autograd/function.py");
+}
+
 static status note_autograd_thread(packer *k, capture *c, const call_record *call) {
     stack_packer *s = c->stacks;
-    uint64_t key = map_key(call->thread, call->native_stack);
-    if (call->python_stack || map_get(&s->checked_native_stacks, key)) return STATUS_OK;
-    if (runs_autograd_engine(k, c, call->native_stack))
+    uint64_t key =
+        map_key(call->thread, call->python_stack ? call->python_stack : call->native_stack);
+    if (map_get(&s->checked_stacks, key)) return STATUS_OK;
+    if (call->python_stack ? starts_in_backward_function(c, call->python_stack)
+                           : runs_autograd_engine(k, c, call->native_stack))
         TRY(map_put(&s->autograd_threads, call->thread, 1));
-    return map_put(&s->checked_native_stacks, key, 1);
+    return map_put(&s->checked_stacks, key, 1);
 }
 
 static status find_autograd(packer *k, capture *c) {
@@ -244,9 +254,8 @@ void stack_packer_free(stack_packer *stacks) {
         vec_free(&stacks->modules.at[i].places);
         map_free(&stacks->modules.at[i].queries_by_address);
     }
-    map *maps[] = {&stacks->records_by_id,    &stacks->modules_by_id,
-                   &stacks->python_stacks,    &stacks->joined,
-                   &stacks->autograd_threads, &stacks->checked_native_stacks};
+    map *maps[] = {&stacks->records_by_id, &stacks->modules_by_id,    &stacks->python_stacks,
+                   &stacks->joined,        &stacks->autograd_threads, &stacks->checked_stacks};
     for (size_t i = 0; i < COUNT_OF(maps); i++) map_free(maps[i]);
     vec_free(&stacks->records);
     vec_free(&stacks->modules);
