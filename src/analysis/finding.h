@@ -40,8 +40,9 @@ typedef struct {
     uint32_t swap_site; // the one among them that only changed the allocator, or 0
     finding_pool pools[FINDING_MAX_POOLS]; // the one that it is about first
     size_t pool_count;
-    int64_t moment_ns; // for idle_pool, when they were so
-    size_t turn;       // its fix was replayed on top of those with a lower one
+    int64_t moment_ns;           // for idle_pool, when they were so
+    size_t turn;                 // its fix was replayed on top of those with a lower one
+    bool follows_unreported_fix; // one of those saved too little to be a finding
 } finding;
 
 typedef VEC(finding) finding_list;

@@ -35,12 +35,13 @@ static status replay_unrecorded(search *s) {
 }
 
 // People try the top fix first. If it was replayed on top of others, it is replayed again by
-// itself.
+// itself. Where none of those is reported, nobody will make them, and that replay gives its saving.
 static status measure_alone(search *s, analysis *a) {
     size_t count = a->findings.count,
            top = count && !strcmp(a->findings.at[0].kind, "out_of_memory");
-    if (top >= count || a->findings.at[top].saving_ns <= 0 || !a->findings.at[top].turn)
-        return STATUS_OK;
+    if (top >= count || a->findings.at[top].saving_ns <= 0) return STATUS_OK;
+    bool is_first = !a->findings.at[top].turn;
+    if (is_first && !a->findings.at[top].follows_unreported_fix) return STATUS_OK;
     TRY(search_restart(s));
     TRY(replay_unrecorded(s));
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
@@ -48,9 +49,16 @@ static status measure_alone(search *s, analysis *a) {
         search_begin(s, kinds[i].kind);
         TRY(kinds[i].find(s));
     }
-    a->findings.at[top].alone_saving_ns =
-        a->findings.count > count ? vec_last(&a->findings).saving_ns : 0;
+    const finding *alone = a->findings.count > count ? &vec_last(&a->findings) : NULL;
+    finding *f = &a->findings.at[top];
+    if (is_first && alone) {
+        f->saving_ns = alone->saving_ns;
+        f->step_saving_ns = alone->step_saving_ns;
+    } else {
+        f->alone_saving_ns = alone ? alone->saving_ns : 0;
+    }
     a->findings.count = count;
+    vec_sort(&a->findings, more_important_first);
     return STATUS_OK;
 }
 

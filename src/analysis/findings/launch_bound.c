@@ -17,12 +17,31 @@ typedef struct {
     search *s;
     int64_t dispatch_ns;
     median runs, host;
+    VEC(uint8_t) reach; // by stack: graph_reach
 } grapher;
+
+typedef enum { REACH_UNKNOWN, REACH_INSIDE, REACH_OUTSIDE } graph_reach;
+
+static const char *const generating[] = {"GenerationMixin.generate", NULL};
+
+// Transformers puts only the model in a graph, and not the loop that chooses the tokens.
+static bool can_be_captured(const grapher *g, uint32_t number) {
+    static const char *const modules[] = {"Module._call_impl", NULL};
+    const profile *p = g->s->p;
+    uint32_t stack = p->calls.at[number].stack;
+    if (!g->reach.at[stack]) {
+        bool is_outside =
+            stack_has_function(p, stack, generating) && !stack_has_function(p, stack, modules);
+        g->reach.at[stack] = is_outside ? REACH_OUTSIDE : REACH_INSIDE;
+    }
+    return g->reach.at[stack] == REACH_INSIDE;
+}
 
 static bool continues_run(const grapher *g, uint32_t number) {
     const model_call *call = &g->s->m->calls.at[number];
     return number && search_repeats(g->s, number) && !call->wait && !call->holder &&
-           g->s->p->calls.at[number].kind != CALL_GRAPH_LAUNCH && call->own_ns <= g->dispatch_ns &&
+           can_be_captured(g, number) && g->s->p->calls.at[number].kind != CALL_GRAPH_LAUNCH &&
+           call->own_ns <= g->dispatch_ns &&
            (call->engine == ENGINE_COMPUTE ||
             search_work_of(g->s, number)->size_bytes < BULK_BYTES);
 }
@@ -88,8 +107,10 @@ status find_launch_bound(search *s) {
     };
     grapher g = {.s = s,
                  .dispatch_ns = max64(DISPATCH_LAUNCHES * s->m->launch_ns, LEAST_DISPATCH_NS)};
+    TRY(vec_resize(&g.reach, s->p->stacks.count));
     for (size_t thread = 0; thread < s->m->threads.count; thread++)
         graph_thread(&g, s->m->threads.at[thread].first_call);
+    vec_free(&g.reach);
     finding *f;
     TRY(search_judge_time(s, &f));
     if (!f) return STATUS_OK;
@@ -98,7 +119,6 @@ status find_launch_bound(search *s) {
     SET_TEXT(f->detail, "%s launches typically took the host %s each, and the GPU %s.",
              count_text(f->count).text, duration_text(median_of(&g.host, 0)).text,
              duration_text(median_of(&g.runs, 0)).text);
-    static const char *const generating[] = {"GenerationMixin.generate", NULL};
     if (stack_has_function(s->p, s->top.stack, generating))
         SET_TEXT(f->advice,
                  "Generate with a static cache (cache_implementation=\"static\"), so that "

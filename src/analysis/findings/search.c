@@ -21,6 +21,7 @@ status search_init(search *s, analysis *a) {
 }
 
 status search_restart(search *s) {
+    s->has_unreported_fix = false;
     for (size_t i = 0; i < s->marks.count; i++) s->marks.at[i] &= ~MARK_WAITED_FOR;
     return replay_reset(&s->replay);
 }
@@ -213,8 +214,11 @@ status search_judge_time(search *s, finding **found) {
     int64_t steady_saving_ns = min64(steady_ns - s->replay.steady_ns, saving_ns);
     bool in_steady_state = steady_saving_ns > s->a->steps.unrecorded_ns / 100 * WORTHWHILE_PERCENT;
     if (saving_ns < WORTHWHILE_NS ||
-        (!in_steady_state && saving_ns < s->a->unrecorded_ns / 100 * WORTHWHILE_PERCENT))
+        (!in_steady_state && saving_ns < s->a->unrecorded_ns / 100 * WORTHWHILE_PERCENT)) {
+        s->has_unreported_fix = true;
         return STATUS_OK;
+    }
+    s->draft.follows_unreported_fix = s->has_unreported_fix;
     s->draft.saving_ns = saving_ns;
     size_t steps = s->a->steps.starts.count;
     if (steps) s->draft.step_saving_ns = in_steady_state ? steady_saving_ns / (int64_t)steps : 0;

@@ -22,6 +22,8 @@ typedef struct {
 
     VEC(uint8_t) marks; // by call
 
+    bool has_unreported_fix; // the model has one that saved too little to mention
+
     // The finding under way.
     finding draft;
     VEC(blamed_site) sites; // by site
