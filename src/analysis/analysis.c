@@ -93,7 +93,7 @@ status analyse(analysis *a, const profile *p, const char *range) {
     TRY(xla_measure(&a->xla, p, &a->paths, &a->devices, &a->window));
     TRY(costs_measure(&a->costs, &(cost_inputs){p, &a->window, &a->sites, &a->paths, &a->waits}));
     progress_show("Analysing", 3, STAGES);
-    TRY(steps_find(&a->steps, p, &a->waits, &a->window));
+    TRY(steps_find(&a->steps, p, &a->sites, &a->waits, &a->window));
     return findings_search(a);
 }
 

@@ -53,7 +53,8 @@ static status add_calls(cost_tables *costs, const cost_inputs *in, map *groups) 
             places[i]->wait_ns += released_ns - call->start_ns;
         }
         note_costliest(places[0], call, call->end_ns - call->start_ns);
-        if (released_ns > call->start_ns) TRY(add_wait(costs, in, groups, number));
+        if (released_ns > call->start_ns && !sites_call_is_tuning(in->sites, call))
+            TRY(add_wait(costs, in, groups, number));
     }
     return STATUS_OK;
 }

@@ -1,6 +1,7 @@
 // Picks the frames of a stack that a person wants to be shown.
 #include "analysis/sites.h"
 
+#include "analysis/tuners.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "profile/origin.h"
@@ -146,6 +147,7 @@ static status reduce(site_builder *b, uint32_t stack) {
         if (facts.origin == ORIGIN_CUDA && starts_with(function, "cuda") && !strchr(function, ':'))
             out->api = frame->function;
         if (facts.origin != ORIGIN_LIBRARY) continue;
+        out->is_tuning |= frame_is_tuner(p, frame, &p->frames.at[i + 1 < count ? chain[i + 1] : 0]);
         // The outermost is the one that the user chose; it may sit on another.
         if (facts.framework) out->framework = facts.framework;
         if (library_merit(p, frame) > library_merit(p, &p->frames.at[out->library]))

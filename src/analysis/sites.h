@@ -24,6 +24,7 @@ typedef struct {
     uint8_t allocator;   // the innermost, unless some other GPU library lies inside that
     bool has_cupy;       // anywhere, since it may call an allocator of the user's
     bool is_pool_growth; // it is inside one of RMM's pools
+    bool is_tuning;      // the library that the line reached is timing its own kernels
 } stack_site;
 
 // Site 0 is "unknown".
@@ -34,6 +35,10 @@ typedef struct {
 
 status sites_build(site_table *table, const profile *p);
 void sites_free(site_table *table);
+
+static inline bool sites_call_is_tuning(const site_table *table, const call_row *call) {
+    return table->of_stack.at[call->stack].is_tuning;
+}
 
 // The name by which the user knows a call: the runtime's, or else the driver's.
 const char *sites_call_name(const site_table *table, const profile *p, const call_row *call);

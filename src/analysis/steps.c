@@ -21,6 +21,7 @@ typedef struct {
 
 typedef struct {
     const profile *p;
+    const site_table *sites;
     const wait_table *waits;
     const interval_set *window;
     bool has_python;
@@ -31,13 +32,15 @@ typedef struct {
     VEC(int64_t) positions; // by thread: how many calls it has made
 } step_finder;
 
-// An imported trace may have no stacks, and then the kernel tells one launch from another.
+// An imported trace may have no stacks, and then the kernel tells one launch from another. XLA
+// launches all of a function's kernels from one stack, each in the range of its thunk.
 static uint64_t key_of(const step_finder *f, const call_row *call) {
-    uint32_t kernel = 0;
+    uint32_t kernel = 0, range = f->p->ranges.at[call->range].name;
+    uint32_t thunk = range && starts_with(profile_text(f->p, range), "Thunk:") ? range : 0;
     if (profile_is_imported(f->p))
         kernel = f->p->work.at[f->waits->of_call.at[ROW_NUMBER(&f->p->calls, call)].work].kernel;
     return hash_mix(map_key(call->stack, call->name),
-                    map_key(f->p->kernels.at[kernel].name, call->thread));
+                    map_key(kernel ? f->p->kernels.at[kernel].name : thunk, call->thread));
 }
 
 // Downloads count only in a program with no kernels, since results are often read every Nth step.
@@ -50,7 +53,13 @@ static bool is_launch(const step_finder *f, const call_row *call) {
 // In a Python program only Python's threads count: a library's own take turns at the same work.
 static bool counts(const step_finder *f, const call_row *call) {
     return (!f->has_python || f->is_python.at[call->thread]) && is_launch(f, call) &&
-           intervals_contain(f->window, call->start_ns);
+           !sites_call_is_tuning(f->sites, call) && intervals_contain(f->window, call->start_ns);
+}
+
+// A tuner's trials can outweigh all that a short program does itself.
+static bool is_own_work(const step_finder *f, const work_row *work) {
+    return intervals_contain(f->window, work->start_ns) &&
+           !sites_call_is_tuning(f->sites, &f->p->calls.at[work->call]);
 }
 
 static bool is_close(int64_t period, int64_t other) {
@@ -61,9 +70,14 @@ static status gather_marks(step_finder *f) {
     TRY(vec_resize(&f->positions, f->p->threads.count));
     TRY(vec_resize(&f->is_python, f->p->threads.count));
     EACH_ROW(sample, &f->p->samples) f->is_python.at[sample->thread] = true;
-    size_t python_jobs = 0;
-    EACH_ROW(work, &f->p->work) python_jobs += f->is_python.at[f->p->calls.at[work->call].thread];
-    f->has_python = !profile_is_imported(f->p) && python_jobs > f->p->work.count / 10;
+    size_t jobs = 0, python_jobs = 0;
+    EACH_ROW(work, &f->p->work) {
+        const call_row *call = &f->p->calls.at[work->call];
+        if (sites_call_is_tuning(f->sites, call)) continue;
+        jobs++;
+        python_jobs += f->is_python.at[call->thread];
+    }
+    f->has_python = !profile_is_imported(f->p) && python_jobs > jobs / 10;
     EACH_ROW(call, &f->p->calls) {
         if (!counts(f, call)) continue;
         uint32_t number = map_get(&f->marks_by_key, key_of(f, call));
@@ -150,7 +164,7 @@ static int64_t end_of_steps(const step_finder *f, const step_table *steps) {
 static bool is_main_loop(const step_finder *f, interval steady) {
     int64_t all = 0, inside = 0, all_ns = 0, inside_ns = 0;
     EACH_ROW(work, &f->p->work) {
-        if (!intervals_contain(f->window, work->start_ns)) continue;
+        if (!is_own_work(f, work)) continue;
         bool is_inside = work->start_ns >= steady.start_ns && work->start_ns < steady.end_ns;
         all++;
         all_ns += work->end_ns - work->start_ns;
@@ -220,7 +234,7 @@ static status find(step_finder *f, step_table *steps) {
     if (chosen) TRY(follow_mark(f, steps, chosen));
     if (steps->starts.count) return STATUS_OK;
     EACH_ROW(work, &f->p->work) {
-        if (!intervals_contain(f->window, work->start_ns)) continue;
+        if (!is_own_work(f, work)) continue;
         if (!steps->steady.end_ns && !work->kernel && f->p->kernels.count > 1) continue;
         if (!steps->steady.end_ns) steps->steady.start_ns = work->start_ns;
         steps->steady.end_ns = max64(steps->steady.end_ns, work->end_ns);
@@ -251,9 +265,9 @@ static status measure_compiling(step_table *steps, const profile *p, const inter
     return result;
 }
 
-status steps_find(step_table *steps, const profile *p, const wait_table *waits,
-                  const interval_set *window) {
-    step_finder f = {.p = p, .waits = waits, .window = window};
+status steps_find(step_table *steps, const profile *p, const site_table *sites,
+                  const wait_table *waits, const interval_set *window) {
+    step_finder f = {.p = p, .sites = sites, .waits = waits, .window = window};
     status result = find(&f, steps);
     map_free(&f.marks_by_key);
     map_free(&f.votes);

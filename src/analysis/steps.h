@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/intervals.h"
+#include "analysis/sites.h"
 #include "analysis/waits.h"
 
 typedef struct {
@@ -13,6 +14,6 @@ typedef struct {
     int64_t compile_ns;    // in the whole window: loading, linking and compiling code
 } step_table;
 
-status steps_find(step_table *steps, const profile *p, const wait_table *waits,
-                  const interval_set *window);
+status steps_find(step_table *steps, const profile *p, const site_table *sites,
+                  const wait_table *waits, const interval_set *window);
 void steps_free(step_table *steps);

@@ -38,10 +38,13 @@ static void train(program *g, int layers) {
 static void find(program *g, int64_t from_ns) {
     sketch_finish(&g->p, g->now_ns);
     wait_table waits = {0};
+    site_table sites = {0};
     interval window = {from_ns, g->now_ns};
     CHECK_OK(waits_measure(&waits, &g->p));
-    CHECK_OK(steps_find(&g->steps, &g->p, &waits, &(interval_set){&window, 1, 1}));
+    CHECK_OK(sites_build(&sites, &g->p));
+    CHECK_OK(steps_find(&g->steps, &g->p, &sites, &waits, &(interval_set){&window, 1, 1}));
     waits_free(&waits);
+    sites_free(&sites);
 }
 
 static void check_steps(const program *g, size_t count) {

@@ -14,11 +14,16 @@ static bool is_among_sites(const search *s, const finding *f, uint32_t call) {
     return false;
 }
 
+// An allocator that is written in Python hides CuPy's native frames, but not those of the free.
+static bool is_array(const search *s, const block_row *block) {
+    return block->memory != MEMORY_PINNED && (search_site_of(s, block->call)->has_cupy ||
+                                              search_site_of(s, block->free_call)->has_cupy);
+}
+
 // The last array that CuPy took from the driver and that one of the finding's lines made or freed.
 static const block_row *last_array(const search *s, const finding *f) {
     for (const block_row *block = &vec_last(&s->p->blocks); block > s->p->blocks.at; block--)
-        if (block->memory != MEMORY_PINNED && search_site_of(s, block->call)->has_cupy &&
-            search_is_hot(s, block->free_call) &&
+        if (is_array(s, block) && search_is_hot(s, block->free_call) &&
             (is_among_sites(s, f, block->call) || is_among_sites(s, f, block->free_call)))
             return block;
     return NULL;

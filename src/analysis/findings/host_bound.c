@@ -82,6 +82,22 @@ static status judge_pause(pause_finder *f, uint32_t call, int64_t start_ns, bool
                    (uint32_t)clamp64(pause_ns / MICROSECOND_NS, 1, UINT32_MAX));
 }
 
+// Tuning in the middle of the run is part of the pause in which a library prepares for a new shape.
+static void remove_tuning(search *s) {
+    interval steady = s->a->steps.steady;
+    EACH_ROW(row, &s->p->calls) {
+        uint32_t number = ROW_NUMBER(&s->p->calls, row);
+        if (!search_site_of(s, number)->is_tuning || !search_covers(s, number) ||
+            row->start_ns < steady.start_ns || row->end_ns > steady.end_ns)
+            continue;
+        model_call *call = &s->m->calls.at[number];
+        if (!search_is_backstage(s, number)) search_blame(s, number, row->end_ns - row->start_ns);
+        call->wait = WAIT_NONE;
+        call->gap_ns = call->after_ns = call->run_ns = 0;
+        model_shorten(call, 0);
+    }
+}
+
 static status shorten_pauses(pause_finder *f, uint32_t thread) {
     search *s = f->s;
     uint32_t sample = f->first_samples.at[thread];
@@ -124,32 +140,58 @@ static place_phrase place_of(const search *s, uint32_t call) {
     return out;
 }
 
+typedef struct {
+    const char *cause, *doing;
+    advice_table advice;
+} pause_cause;
+
+static const pause_cause loading = {
+    "data_loading",
+    "loads data",
+    {"Load ahead in other processes: give the DataLoader more num_workers (for a Trainer, "
+     "dataloader_num_workers)."}};
+static const pause_cause recompiling = {
+    "compiling",
+    "compiles",
+    {"Code is being compiled in the steady state. Keep shapes and types the same from step to "
+     "step, by padding to a few sizes."}};
+static const pause_cause compiling_once = {
+    "compiling",
+    "compiles",
+    {"Code is compiled when it is first used. Keep it in a cache from run to run.",
+     [FRAMEWORK_CUPY] = "CuPy compiles each kernel when it is first used. Later runs skip that, as "
+                        "long as its cache (CUPY_CACHE_DIR) is kept.",
+     [FRAMEWORK_JAX] = "JAX compiles each function when it is first used. Keep the results for "
+                       "later runs: set JAX_COMPILATION_CACHE_DIR, and "
+                       "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS=0."}};
+static const pause_cause tuning = {
+    "tuning",
+    "tunes kernels",
+    {"A library tries out its kernels for each new shape. Pad to a few sizes, or turn its tuning "
+     "off: for convolutions, torch.backends.cudnn.benchmark = False."}};
+static const pause_cause working = {
+    "host_work",
+    NULL,
+    {"Do this work ahead on another thread, so that it overlaps the GPU's, or move it to the GPU.",
+     [FRAMEWORK_PYTHON] = "Do this work ahead in another thread or process, so that it overlaps "
+                          "the GPU's, or move it to the GPU."}};
+
+static const pause_cause *cause_of(const search *s) {
+    static const char *const loaders[] = {"_next_data", "DataLoaderIter.__next__", NULL};
+    if (stack_has_function(s->p, s->top.stack, loaders)) return &loading;
+    if (strstr(profile_text(s->p, s->p->frames.at[s->top.totals.library].function), "compile"))
+        return s->a->steps.starts.count ? &recompiling : &compiling_once;
+    return search_site_of(s, s->top.call)->is_tuning ? &tuning : &working;
+}
+
 static void describe(const pause_finder *pauses, finding *f) {
-    static const char *const loading[] = {"_next_data", "DataLoaderIter.__next__", NULL};
-    static const char *const compiling[] = {"compile", NULL};
-    static const advice_table loading_advice = {
-        "Load ahead in other processes: give the DataLoader more num_workers (for a Trainer, "
-        "dataloader_num_workers)."};
-    static const advice_table compiling_advice = {
-        "Code is being compiled in the steady state. Keep shapes and types the same from step to "
-        "step, by padding to a few sizes."};
-    static const advice_table advice = {
-        "Do this work ahead on another thread, so that it overlaps the GPU's, or move it to the "
-        "GPU.",
-        [FRAMEWORK_PYTHON] =
-            "Do this work ahead in another thread or process, so that it overlaps the "
-            "GPU's, or move it to the GPU."};
     const search *s = pauses->s;
-    bool loads = stack_has_function(s->p, s->top.stack, loading);
-    bool compiles =
-        !loads && s->top.totals.library &&
-        contains_any(profile_text(s->p, s->p->frames.at[s->top.totals.library].function),
-                     compiling);
-    f->cause = loads ? "data_loading" : compiles ? "compiling" : "host_work";
-    f->assumption = "this work can be done ahead, at the GPU's pace";
+    const pause_cause *cause = cause_of(s);
+    f->cause = cause->cause;
+    if (!cause->doing || cause == &loading)
+        f->assumption = "this work can be done ahead, at the GPU's pace";
     SET_TEXT(f->title, "The GPU idles while the host %s",
-             loads                                     ? "loads data"
-             : compiles                                ? "compiles"
+             cause->doing                              ? cause->doing
              : profile_is_imported(s->p)               ? "does something else"
              : 2 * pauses->asleep_ns > pauses->idle_ns ? "waits for something else"
                                                        : "computes");
@@ -163,7 +205,7 @@ static void describe(const pause_finder *pauses, finding *f) {
     else
         SET_TEXT(f->detail, "%s %s, most of all between one CUDA call of %s and its next.", idled,
                  duration_text(pauses->idle_ns).text, before.text);
-    search_advise(s, f, loads ? loading_advice : compiles ? compiling_advice : advice);
+    search_advise(s, f, cause->advice);
 }
 
 static status find(pause_finder *pauses) {
@@ -177,6 +219,7 @@ static status find(pause_finder *pauses) {
     }
     for (uint32_t thread = 0; thread < s->m->threads.count; thread++)
         if (!s->m->threads.at[thread].is_bystander) TRY(shorten_pauses(pauses, thread));
+    remove_tuning(s);
     finding *f;
     TRY(search_judge_time(s, &f));
     if (f) describe(pauses, f);

@@ -11,6 +11,8 @@ typedef struct {
 } sync_cause;
 
 #define BRIEF_NS (100 * MICROSECOND_NS)
+// A sleep that goes on this long with the GPU idle is no wait for the GPU.
+#define IDLE_SLEEP_NS (5 * MILLISECOND_NS)
 
 enum { EXPLICIT_SYNC = 2 };
 
@@ -83,18 +85,34 @@ static void remove_untraced_wait(search *s, uint32_t previous, uint32_t number) 
     call->after_ns = 0;
 }
 
+// Python also sleeps while a library's threads compile or wait for memory, and that stays.
+static void keep_idle_sleep(search *s, uint32_t previous, uint32_t number) {
+    model_call *call = &s->m->calls.at[number];
+    const call_row *row = &s->p->calls.at[number];
+    if (!call->after || !search_is_backstage(s, call->after)) return;
+    const interval_set *busy = &s->a->devices.at[call->device].busy;
+    int64_t start_ns = s->p->calls.at[previous].end_ns;
+    int64_t idle_sleep_ns = min64(row->asleep_us * MICROSECOND_NS, row->start_ns - start_ns) -
+                            intervals_within_ns(busy, start_ns, row->start_ns);
+    if (idle_sleep_ns > IDLE_SLEEP_NS) call->gap_ns += idle_sleep_ns;
+}
+
 // A library's own threads sleep until Python has something for them. Once Python no longer waits,
 // those sleeps say nothing, and the threads are held back only by the events that they need.
 static void wake_backstage_threads(search *s) {
-    for (uint32_t i = 1; i < s->m->calls.count; i++) {
-        model_call *call = &s->m->calls.at[i];
-        int64_t asleep_ns = s->p->calls.at[i].asleep_us * MICROSECOND_NS;
-        const call_row *row = &s->p->calls.at[i];
-        if (!asleep_ns || !search_covers(s, i) || !search_is_backstage(s, i) ||
-            row->start_ns < s->a->steps.steady.start_ns ||
-            s->m->threads.at[row->thread].first_call == i)
+    for (uint32_t previous = 1; previous < s->m->calls.count; previous++) {
+        uint32_t number = s->m->calls.at[previous].next;
+        const call_row *row = &s->p->calls.at[number];
+        if (!row->asleep_us || !search_covers(s, number) ||
+            row->start_ns < s->a->steps.steady.start_ns)
             continue;
-        if (!call->after) call->gap_ns = max64(call->gap_ns - asleep_ns, 0);
+        // Python's own thread has no line either once the program has ended.
+        if (!search_is_backstage(s, previous) || !search_is_backstage(s, number)) {
+            keep_idle_sleep(s, previous, number);
+            continue;
+        }
+        model_call *call = &s->m->calls.at[number];
+        if (!call->after) call->gap_ns = max64(call->gap_ns - row->asleep_us * MICROSECOND_NS, 0);
         call->after = call->after_job = 0;
         call->after_ns = 0;
     }

@@ -73,10 +73,12 @@ status search_mark_calls(search *s) {
     TRY(result);
     mark_one_offs(s);
     // What a library does by itself outside the steady state is compiling, tuning and tearing down.
+    // A tuner's calls are never the user's to change one by one, and are left to host_bound.
     interval steady = a->steps.steady;
     for (uint32_t i = 1; i < a->p->calls.count; i++) {
         int64_t start_ns = a->p->calls.at[i].start_ns;
-        if (search_is_backstage(s, i) && (start_ns < steady.start_ns || start_ns > steady.end_ns))
+        bool is_outside = start_ns < steady.start_ns || start_ns > steady.end_ns;
+        if (search_site_of(s, i)->is_tuning || (search_is_backstage(s, i) && is_outside))
             s->marks.at[i] &= MARK_IN_WINDOW;
     }
     return STATUS_OK;
