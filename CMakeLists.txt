@@ -26,6 +26,8 @@ add_compile_definitions(_GNU_SOURCE NOSTALL_VERSION="${PROJECT_VERSION}")
 add_compile_options(-Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wvla)
 # Sums over a damaged profile may overflow; they are to be wrong, not undefined.
 add_compile_options(-fwrapv)
+# Distributions turn link-time optimisation on, and it loses the links to top-level assembly.
+add_compile_options(-fno-lto)
 if(NOSTALL_WERROR)
   add_compile_options(-Werror)
 endif()
