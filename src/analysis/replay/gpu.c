@@ -11,6 +11,7 @@ status gpu_init(simulated_gpu *g, const model *m, simulated_call *times) {
     g->first_thread_actor = g->first_stream_actor + (uint32_t)m->streams.count;
     TRY(vec_resize(&g->queues, m->streams.count + m->threads.count));
     TRY(vec_resize(&g->devices, m->device_count));
+    TRY(vec_resize(&g->engines, g->first_stream_actor));
     return agenda_init(&g->agenda, g->first_thread_actor + m->threads.count);
 }
 
@@ -19,8 +20,9 @@ void gpu_free(simulated_gpu *g) {
     for (size_t i = 0; i < g->devices.count; i++) {
         vec_free(&g->devices.at[i].active);
         vec_free(&g->devices.at[i].ahead);
-        for (size_t e = 0; e < ENGINE_COUNT; e++) vec_free(&g->devices.at[i].engines[e].running);
     }
+    for (size_t i = 0; i < g->engines.count; i++) vec_free(&g->engines.at[i].running);
+    vec_free(&g->engines);
     vec_free(&g->queues);
     vec_free(&g->devices);
     vec_free(&g->ready);
@@ -103,14 +105,16 @@ static status note_for_barriers(simulated_gpu *g, uint32_t stream) {
     return vec_push(&device_of(g, stream)->ahead, stream);
 }
 
-static status push(simulated_gpu *g, uint32_t number, queue_entry entry) {
+static inline status push(simulated_gpu *g, uint32_t number, int64_t earliest_ns, uint32_t job,
+                          ticket awaited) {
     queue *q = &g->queues.at[number];
     if (q->head > 1024 && 2 * q->head > q->entries.count) {
         q->entries.count -= q->head;
-        memmove(q->entries.at, q->entries.at + q->head, q->entries.count * sizeof entry);
+        memmove(q->entries.at, q->entries.at + q->head, q->entries.count * sizeof *q->entries.at);
         q->head = 0;
     }
-    TRY(vec_push(&q->entries, entry));
+    TRY(vec_reserve(&q->entries, q->entries.count + 1));
+    q->entries.at[q->entries.count++] = (queue_entry){earliest_ns, job, awaited};
     if (is_stream(g, number)) TRY(note_for_barriers(g, number));
     if (q->pushed++ > q->done) return STATUS_OK;
     if (is_stream(g, number)) {
@@ -123,12 +127,12 @@ static status push(simulated_gpu *g, uint32_t number, queue_entry entry) {
 status gpu_push_job(simulated_gpu *g, uint32_t call) {
     const model_call *job = &g->m->calls.at[call];
     g->queues.at[job->stream].jobs++;
-    return push(g, job->stream, (queue_entry){g->now_ns + job->latency_ns, call, {0}});
+    return push(g, job->stream, g->now_ns + job->latency_ns, call, (ticket){0});
 }
 
 status gpu_push_wait(simulated_gpu *g, uint32_t number, ticket awaited) {
     if (awaited.queue == number || gpu_is_done(g, awaited)) return STATUS_OK;
-    return push(g, number, (queue_entry){.awaited = awaited});
+    return push(g, number, 0, 0, awaited);
 }
 
 // Makes a queue wait for the blocking streams. The legacy stream itself need do that only once.
@@ -145,7 +149,7 @@ static status wait_for_blocking(simulated_gpu *g, uint32_t number, uint32_t lega
     return STATUS_OK;
 }
 
-static ticket legacy_tail(simulated_gpu *g, uint32_t stream) {
+static inline ticket legacy_tail(simulated_gpu *g, uint32_t stream) {
     uint32_t legacy = device_of(g, stream)->legacy;
     return legacy && is_blocking(g->m->streams.at[stream].kind) ? gpu_tail(g, legacy) : (ticket){0};
 }
@@ -180,8 +184,8 @@ status gpu_push_device_wait(simulated_gpu *g, uint32_t number, uint32_t device) 
     return STATUS_OK;
 }
 
-static engine *engine_now(simulated_gpu *g, uint32_t actor) {
-    engine *e = &g->devices.at[actor / ENGINE_COUNT].engines[actor % ENGINE_COUNT];
+static inline engine *engine_now(simulated_gpu *g, uint32_t actor) {
+    engine *e = &g->engines.at[actor];
     double elapsed_ns = (double)(g->now_ns - e->time_ns);
     if (e->running.count)
         e->progress += e->load > 1 ? elapsed_ns / e->load : elapsed_ns;
@@ -229,7 +233,7 @@ static status start_job(simulated_gpu *g, uint32_t stream) {
     const model_call *job = &g->m->calls.at[job_at_head(g, stream)];
     uint32_t actor = job->device * ENGINE_COUNT + job->engine;
     engine *e = engine_now(g, actor);
-    TRY(add_running(e, (running_job){e->progress + (double)job->run_ns, stream}));
+    TRY(add_running(e, (running_job){e->progress + (double)job->run_ns, stream, job->fill}));
     e->load += job->fill;
     plan_next_end(g, actor, e);
     return STATUS_OK;
@@ -237,10 +241,11 @@ static status start_job(simulated_gpu *g, uint32_t stream) {
 
 static status end_job(simulated_gpu *g, uint32_t actor, uint32_t *ended) {
     engine *e = engine_now(g, actor);
-    uint32_t stream = take_first_running(e).queue;
+    running_job first = take_first_running(e);
+    uint32_t stream = first.queue;
     g->queues.at[stream].jobs--;
     *ended = job_at_head(g, stream);
-    e->load -= g->m->calls.at[*ended].fill;
+    e->load -= first.fill;
     g->times[*ended].job_end_ns = g->now_ns;
     plan_next_end(g, actor, e);
     TRY(finish_entry(g, stream));

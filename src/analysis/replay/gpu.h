@@ -33,6 +33,7 @@ typedef struct {
 typedef struct {
     double finish; // in the engine's progress
     uint32_t queue;
+    float fill;
 } running_job;
 
 typedef struct {
@@ -45,7 +46,6 @@ typedef struct {
     VEC(uint32_t) active; // streams with entries
     VEC(uint32_t) ahead;  // blocking streams with entries that the legacy one does not yet follow
     uint32_t legacy;      // the legacy stream that was used last, or 0
-    engine engines[ENGINE_COUNT];
 } simulated_device;
 
 // Actors are numbered engines first, then streams, then threads.
@@ -56,6 +56,7 @@ typedef struct {
     int64_t now_ns;
     VEC(queue) queues;
     VEC(simulated_device) devices;
+    VEC(engine) engines; // by actor
     VEC(uint32_t) ready; // queues that can move on at this instant
     uint32_t first_stream_actor, first_thread_actor;
 } simulated_gpu;

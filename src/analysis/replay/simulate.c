@@ -28,7 +28,7 @@ static void schedule(simulation *s, uint32_t thread, int64_t time_ns) {
     agenda_set(&s->gpu.agenda, s->gpu.first_thread_actor + thread, time_ns);
 }
 
-static void wake_parked(simulation *s, uint32_t call) {
+static inline void wake_parked(simulation *s, uint32_t call) {
     if (!s->parked.count || !(s->flags.at[call] & HAS_PARKED)) return;
     for (uint32_t link = map_take(&s->parked, call); link;
          link = s->threads.at[link - 1].next_parked)
