@@ -11,6 +11,7 @@
 #include "base/text.h"
 
 enum { COVER_PERCENT = 75, MINORITY = 4, MIN_STEPS = 4, MAX_WARM_UP_STEPS = 10 };
+enum { MAX_EXPRESSION_KERNELS = 32 };
 
 typedef struct {
     uint32_t first_call, count;
@@ -174,6 +175,20 @@ static bool is_main_loop(const step_finder *f, interval steady) {
     return inside >= all / 4 || inside_ns >= all_ns / 4;
 }
 
+static uint32_t kernel_name_of(const step_finder *f, uint32_t call) {
+    return f->p->kernels.at[f->p->work.at[f->waits->of_call.at[call].work].kernel].name;
+}
+
+// The operations of one long expression may share a stack too, but each has a kernel of its own.
+static bool repeats_a_kernel(const step_finder *f, const step_table *steps) {
+    if (steps->starts.count > MAX_EXPRESSION_KERNELS) return true;
+    for (size_t i = 0; i < steps->starts.count; i++)
+        for (size_t j = 0; j < i; j++)
+            if (kernel_name_of(f, steps->starts.at[i]) == kernel_name_of(f, steps->starts.at[j]))
+                return true;
+    return false;
+}
+
 static status follow_mark(step_finder *f, step_table *steps, const mark *chosen) {
     const profile *p = f->p;
     uint64_t key = key_of(f, &p->calls.at[chosen->first_call]);
@@ -183,7 +198,7 @@ static status follow_mark(step_finder *f, step_table *steps, const mark *chosen)
     }
     drop_warm_up(steps, p);
     interval steady = {start_of(steps, p, 0), end_of_steps(f, steps)};
-    if (!is_main_loop(f, steady)) {
+    if (!is_main_loop(f, steady) || !repeats_a_kernel(f, steps)) {
         steps->starts.count = steps->warm_up_count = 0;
         return STATUS_OK;
     }

@@ -16,7 +16,7 @@ typedef struct {
     VEC(uint32_t) first_samples; // by thread
     map last_pause_us;           // by the stack after it
     map idle_us_by_call;         // by the stacks before and after a pause
-    int64_t idle_ns, asleep_ns;
+    int64_t idle_ns, asleep_ns, tuning_ns;
     uint32_t before, after, most_idle_us; // the calls around the costliest kind of pause
 } pause_finder;
 
@@ -83,7 +83,8 @@ static status judge_pause(pause_finder *f, uint32_t call, int64_t start_ns, bool
 }
 
 // Tuning in the middle of the run is part of the pause in which a library prepares for a new shape.
-static void remove_tuning(search *s) {
+static void remove_tuning(pause_finder *f) {
+    search *s = f->s;
     interval steady = s->a->steps.steady;
     EACH_ROW(row, &s->p->calls) {
         uint32_t number = ROW_NUMBER(&s->p->calls, row);
@@ -92,6 +93,7 @@ static void remove_tuning(search *s) {
             continue;
         model_call *call = &s->m->calls.at[number];
         if (!search_is_backstage(s, number)) search_blame(s, number, row->end_ns - row->start_ns);
+        f->tuning_ns += row->end_ns - row->start_ns;
         call->wait = WAIT_NONE;
         call->gap_ns = call->after_ns = call->run_ns = 0;
         model_shorten(call, 0);
@@ -176,17 +178,19 @@ static const pause_cause working = {
      [FRAMEWORK_PYTHON] = "Do this work ahead in another thread or process, so that it overlaps "
                           "the GPU's, or move it to the GPU."}};
 
-static const pause_cause *cause_of(const search *s) {
+static const pause_cause *cause_of(const pause_finder *pauses, const finding *f) {
+    const search *s = pauses->s;
     static const char *const loaders[] = {"_next_data", "DataLoaderIter.__next__", NULL};
     if (stack_has_function(s->p, s->top.stack, loaders)) return &loading;
     if (strstr(profile_text(s->p, s->p->frames.at[s->top.totals.library].function), "compile"))
         return s->a->steps.starts.count ? &recompiling : &compiling_once;
-    return search_site_of(s, s->top.call)->is_tuning ? &tuning : &working;
+    // Most of a tuner's time goes on preparing its trials, in which it makes no call.
+    return pauses->tuning_ns > f->saving_ns / 10 ? &tuning : &working;
 }
 
 static void describe(const pause_finder *pauses, finding *f) {
     const search *s = pauses->s;
-    const pause_cause *cause = cause_of(s);
+    const pause_cause *cause = cause_of(pauses, f);
     f->cause = cause->cause;
     if (!cause->doing || cause == &loading)
         f->assumption = "this work can be done ahead, at the GPU's pace";
@@ -219,7 +223,7 @@ static status find(pause_finder *pauses) {
     }
     for (uint32_t thread = 0; thread < s->m->threads.count; thread++)
         if (!s->m->threads.at[thread].is_bystander) TRY(shorten_pauses(pauses, thread));
-    remove_tuning(s);
+    remove_tuning(pauses);
     finding *f;
     TRY(search_judge_time(s, &f));
     if (f) describe(pauses, f);
