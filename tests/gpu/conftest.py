@@ -13,6 +13,11 @@ PROGRAMS = Path(__file__).with_name("programs")
 KEPT = Path(__file__).parents[1] / "profiles"
 
 
+def profile_name(program):
+    name, *arguments = program.split()
+    return "_".join([Path(name).stem, *arguments]) + ".nostall"
+
+
 @pytest.fixture(scope="session")
 def with_the_package(nostall):
     """The environment in which Python finds the checkout's package and the build's command."""
@@ -39,7 +44,10 @@ def compile_cuda(need_gpu, tmp_path_factory):
 
 @pytest.fixture(scope="session")
 def record_on_gpu(nostall, need_gpu, compile_cuda, tmp_path_factory):
-    """record_on_gpu(program, *modules) gives its profile and output."""
+    """record_on_gpu(program, *modules) gives its profile and output.
+
+    `program` is a file of PROGRAMS, and may be followed by arguments.
+    """
     folder = tmp_path_factory.mktemp("gpu")
     recorded = {}
 
@@ -51,8 +59,9 @@ def record_on_gpu(nostall, need_gpu, compile_cuda, tmp_path_factory):
     def record(program, *modules):
         need_gpu(*modules)
         if program not in recorded:
-            profile = folder / f"{Path(program).stem}.nostall"
-            done = nostall("run", "-o", profile, "--", *command_for(PROGRAMS / program))
+            name, *arguments = program.split()
+            profile = folder / profile_name(program)
+            done = nostall("run", "-o", profile, "--", *command_for(PROGRAMS / name), *arguments)
             assert done.returncode == 0, done.stderr
             recorded[program] = profile, done.stdout
         return recorded[program]
@@ -66,7 +75,7 @@ def profile_of(request, record_on_gpu):
 
     def find(program, output, *modules):
         if request.param == "kept":
-            return KEPT / f"{Path(program).stem}.nostall"
+            return KEPT / profile_name(program)
         profile, printed = record_on_gpu(program, *modules)
         assert output in printed
         return profile

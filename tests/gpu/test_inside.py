@@ -96,6 +96,11 @@ def test_a_pools_refusal_has_its_reason(recorded, report, case, modules, reason,
     assert (found["sites"][0]["function"], found["sites"][0]["size_bytes"]) == (case, size_bytes)
 
 
+def test_jaxs_wait_for_memory_is_no_wait_for_the_gpu(report):
+    findings = report(KEPT / "inside_jax_limit.nostall")["findings"]
+    assert "host_sync" not in by("kind", findings)
+
+
 @pytest.mark.parametrize(("case", "name"), [("rmm_pool", "rmm"), ("jax_pool", "jax")])
 def test_an_oversized_pool_gets_its_measured_size(recorded, report, case, name):
     result = report(recorded(case, name, "cupy"))

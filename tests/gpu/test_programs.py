@@ -99,3 +99,10 @@ def test_one_frame_in_nvcomp_is_a_small_batch_with_a_way_out(report, profile_of)
     [found] = [each for each in report(profile)["findings"] if each["kind"] == "small_batch"]
     assert found["sites"][0]["text"] == "decoded = codec.decode(frame)"
     assert "nostall's Zstd decoder" in found["advice"]
+
+
+def test_a_swap_is_named_when_only_operators_allocate(report, profile_of):
+    found = report(profile_of("swapped_operators.py", "total: 4", "cupy", "rmm"))["findings"][0]
+    [swap] = [site for site in found["sites"] if site["is_swap"]]
+    assert swap["text"] == "cupy.cuda.set_allocator(rmm_cupy_allocator)"
+    assert "rmm.reinitialize(pool_allocator=True, initial_pool_size=" in found["advice"]

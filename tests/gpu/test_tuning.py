@@ -1,0 +1,49 @@
+"""A library's trials of its own kernels are start-up, unless they go on all through the run."""
+
+import pytest
+
+STEPS = 40
+
+
+@pytest.fixture
+def report_of(report, profile_of):
+    return lambda case, module: report(profile_of(f"tuning.py {case}", "done", module))
+
+
+@pytest.mark.parametrize(
+    ("case", "module"),
+    [("xla", "jax"), ("inductor", "torch"), ("cudnn", "torch")],
+)
+def test_tuning_once_is_neither_the_step_nor_a_stall(report_of, case, module):
+    result = report_of(case, module)
+    assert result["steps"]["count"] == pytest.approx(STEPS, abs=2)
+    assert result["findings"] == []
+    assert all(wait["count"] < STEPS for wait in result["waits"])
+
+
+def test_nor_are_the_trials_of_tritons_autotuner(report, profile_of):
+    result = report(profile_of("tuned.py", "2.0", "triton"))
+    assert result["steps"]["count"] == pytest.approx(100, abs=2)
+    assert result["findings"] == []
+
+
+@pytest.mark.parametrize(
+    ("case", "module", "steps", "cause", "advice"),
+    [
+        ("cudnn_new_shapes", "torch", STEPS, "tuning", "cudnn.benchmark = False"),
+        ("xla_new_shapes", "jax", 6, "compiling", "padding"),
+    ],
+)
+def test_a_new_shape_in_every_step_is_one_finding(report_of, case, module, steps, cause, advice):
+    result = report_of(case, module)
+    assert result["steps"]["count"] == pytest.approx(steps, abs=1)
+    [found] = result["findings"]
+    assert (found["kind"], found["cause"]) == ("host_bound", cause)
+    assert advice in found["advice"]
+    assert found["step_saving_ns"] > result["steps"]["step_ns"] / 2
+
+
+def test_compiling_with_no_loop_is_cured_by_a_cache(report_of):
+    [found] = report_of("no_loop", "cupy")["findings"]
+    assert found["cause"] == "compiling"
+    assert "CUPY_CACHE_DIR" in found["advice"]
