@@ -33,15 +33,18 @@ typedef struct {
     VEC(int64_t) positions; // by thread: how many calls it has made
 } step_finder;
 
+static uint32_t kernel_name_of(const step_finder *f, uint32_t call) {
+    return f->p->kernels.at[f->p->work.at[f->waits->of_call.at[call].work].kernel].name;
+}
+
 // An imported trace may have no stacks, and then the kernel tells one launch from another. XLA
 // launches all of a function's kernels from one stack, each in the range of its thunk.
 static uint64_t key_of(const step_finder *f, const call_row *call) {
-    uint32_t kernel = 0, range = f->p->ranges.at[call->range].name;
-    uint32_t thunk = range && starts_with(profile_text(f->p, range), "Thunk:") ? range : 0;
-    if (profile_is_imported(f->p))
-        kernel = f->p->work.at[f->waits->of_call.at[ROW_NUMBER(&f->p->calls, call)].work].kernel;
-    return hash_mix(map_key(call->stack, call->name),
-                    map_key(kernel ? f->p->kernels.at[kernel].name : thunk, call->thread));
+    uint32_t range = f->p->ranges.at[call->range].name;
+    uint32_t name =
+        profile_is_imported(f->p) ? kernel_name_of(f, ROW_NUMBER(&f->p->calls, call)) : 0;
+    if (!name && range && starts_with(profile_text(f->p, range), "Thunk:")) name = range;
+    return hash_mix(map_key(call->stack, call->name), map_key(name, call->thread));
 }
 
 // Downloads count only in a program with no kernels, since results are often read every Nth step.
@@ -173,10 +176,6 @@ static bool is_main_loop(const step_finder *f, interval steady) {
         inside_ns += is_inside ? work->end_ns - work->start_ns : 0;
     }
     return inside >= all / 4 || inside_ns >= all_ns / 4;
-}
-
-static uint32_t kernel_name_of(const step_finder *f, uint32_t call) {
-    return f->p->kernels.at[f->p->work.at[f->waits->of_call.at[call].work].kernel].name;
 }
 
 // The operations of one long expression may share a stack too, but each has a kernel of its own.

@@ -144,22 +144,28 @@ static place_phrase place_of(const search *s, uint32_t call) {
 
 typedef struct {
     const char *cause, *doing;
+    const char *assumption;
     advice_table advice;
 } pause_cause;
+
+#define DONE_AHEAD "this work can be done ahead, at the GPU's pace"
 
 static const pause_cause loading = {
     "data_loading",
     "loads data",
+    DONE_AHEAD,
     {"Load ahead in other processes: give the DataLoader more num_workers (for a Trainer, "
      "dataloader_num_workers)."}};
 static const pause_cause recompiling = {
     "compiling",
     "compiles",
+    NULL,
     {"Code is being compiled in the steady state. Keep shapes and types the same from step to "
      "step, by padding to a few sizes."}};
 static const pause_cause compiling_once = {
     "compiling",
     "compiles",
+    NULL,
     {"Code is compiled when it is first used. Keep it in a cache from run to run.",
      [FRAMEWORK_CUPY] = "CuPy compiles each kernel when it is first used. Later runs skip that, as "
                         "long as its cache (CUPY_CACHE_DIR) is kept.",
@@ -169,11 +175,13 @@ static const pause_cause compiling_once = {
 static const pause_cause tuning = {
     "tuning",
     "tunes kernels",
+    NULL,
     {"A library tries out its kernels for each new shape. Pad to a few sizes, or turn its tuning "
      "off: for convolutions, torch.backends.cudnn.benchmark = False."}};
 static const pause_cause working = {
     "host_work",
     NULL,
+    DONE_AHEAD,
     {"Do this work ahead on another thread, so that it overlaps the GPU's, or move it to the GPU.",
      [FRAMEWORK_PYTHON] = "Do this work ahead in another thread or process, so that it overlaps "
                           "the GPU's, or move it to the GPU."}};
@@ -192,8 +200,7 @@ static void describe(const pause_finder *pauses, finding *f) {
     const search *s = pauses->s;
     const pause_cause *cause = cause_of(pauses, f);
     f->cause = cause->cause;
-    if (!cause->doing || cause == &loading)
-        f->assumption = "this work can be done ahead, at the GPU's pace";
+    f->assumption = cause->assumption;
     SET_TEXT(f->title, "The GPU idles while the host %s",
              cause->doing                              ? cause->doing
              : profile_is_imported(s->p)               ? "does something else"

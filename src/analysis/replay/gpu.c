@@ -113,8 +113,7 @@ static inline status push(simulated_gpu *g, uint32_t number, int64_t earliest_ns
         memmove(q->entries.at, q->entries.at + q->head, q->entries.count * sizeof *q->entries.at);
         q->head = 0;
     }
-    TRY(vec_reserve(&q->entries, q->entries.count + 1));
-    q->entries.at[q->entries.count++] = (queue_entry){earliest_ns, job, awaited};
+    TRY(vec_push(&q->entries, (queue_entry){earliest_ns, job, awaited}));
     if (is_stream(g, number)) TRY(note_for_barriers(g, number));
     if (q->pushed++ > q->done) return STATUS_OK;
     if (is_stream(g, number)) {
