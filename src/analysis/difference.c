@@ -56,15 +56,27 @@ static int larger_change_first(const void *a, const void *b) {
     return by_size ? by_size : compare64(x->name, y->name);
 }
 
+static bool has_cause(const finding_list *list, const finding *f) {
+    for (size_t i = 0; i < list->count; i++)
+        if (!strcmp(list->at[i].kind, f->kind) && !strcmp(list->at[i].cause, f->cause)) return true;
+    return false;
+}
+
+// A kind may come twice, and is then told apart by its cause.
+static bool continues_as(const difference *d, const finding *before, const finding *after) {
+    if (strcmp(before->kind, after->kind) != 0) return false;
+    return !strcmp(before->cause, after->cause) ||
+           (!has_cause(&d->after->findings, before) && !has_cause(&d->before->findings, after));
+}
+
 static status pair_findings(difference *d) {
     for (size_t i = 0; i < d->before->findings.count; i++)
         TRY(vec_push(&d->findings, (finding_change){&d->before->findings.at[i], NULL}));
     for (size_t i = 0; i < d->after->findings.count; i++) {
         const finding *after = &d->after->findings.at[i];
         size_t match = 0;
-        while (match < d->findings.count &&
-               (d->findings.at[match].after ||
-                strcmp(d->findings.at[match].before->kind, after->kind) != 0))
+        while (match < d->findings.count && (d->findings.at[match].after ||
+                                             !continues_as(d, d->findings.at[match].before, after)))
             match++;
         if (match < d->findings.count)
             d->findings.at[match].after = after;

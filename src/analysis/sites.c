@@ -207,3 +207,13 @@ bool stack_has_function(const profile *p, uint32_t stack, const char *const *par
             return true;
     return false;
 }
+
+bool stack_has_frame(const profile *p, uint32_t stack, const char *file, const char *function) {
+    for (size_t i = 0; stack && i < MAX_FRAMES; i++, stack = p->stacks.at[stack].parent) {
+        const frame_row *frame = &p->frames.at[p->stacks.at[stack].frame];
+        if (strstr(profile_text(p, frame->file), file) &&
+            strstr(profile_text(p, frame->function), function))
+            return true;
+    }
+    return false;
+}

@@ -45,3 +45,6 @@ const char *sites_call_name(const site_table *table, const profile *p, const cal
 
 // Whether any function on a stack has one of these in its name. The list ends with NULL.
 bool stack_has_function(const profile *p, uint32_t stack, const char *const *parts);
+
+// Whether a stack has a frame with these parts in its file's and its function's name.
+bool stack_has_frame(const profile *p, uint32_t stack, const char *file, const char *function);
