@@ -3,6 +3,7 @@
 A batch takes the host longer than a step takes the GPU. Worker processes prepare them meanwhile.
 """
 
+import functools
 import itertools
 
 import numpy as np
@@ -41,10 +42,10 @@ with torch.device("cuda"):
     autoencoder = nn.Sequential(*layers, nn.Linear(WIDTH, BANDS)).bfloat16()
 optimizer = torch.optim.SGD(autoencoder.parameters(), lr=1e-3)
 workers = {"num_workers": 6, "persistent_workers": True, "multiprocessing_context": "fork"}
-loader = DataLoader(Clips(), BATCH, pin_memory=True, **(workers if FIXED else {}))
+clip_loader = DataLoader(Clips(), BATCH, pin_memory=True, **(workers if FIXED else {}))
 
 
-def train(steps: int) -> float:
+def train(loader: DataLoader, steps: int) -> float:
     total = torch.zeros((), device="cuda")
     for batch in itertools.islice(loader, steps):  # CULPRIT slow_loader
         clips = batch.to("cuda", non_blocking=True)
@@ -56,4 +57,6 @@ def train(steps: int) -> float:
     return total.item()
 
 
-measure_torch(train, STEPS)
+measure_torch(functools.partial(train, clip_loader), STEPS)
+# PyTorch waits five seconds for each persistent worker that is still there at exit.
+del clip_loader

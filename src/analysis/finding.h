@@ -41,6 +41,7 @@ typedef struct {
     finding_pool pools[FINDING_MAX_POOLS]; // the one that it is about first
     size_t pool_count;
     int64_t moment_ns;           // for idle_pool, when they were so
+    size_t row;                  // in the table of findings, if it saves time
     size_t turn;                 // its fix was replayed on top of those with a lower one
     bool follows_unreported_fix; // one of those saved too little to be a finding
 } finding;

@@ -169,7 +169,10 @@ phrase finding_footnote(const analysis *a, const finding *f) {
         if (other->turn < f->turn)
             snprintf(basis, sizeof basis, " That is on top of fix %td.",
                      other - a->findings.at + 1);
-    if (*basis && f->alone_saving_ns >= 0)
+    if (*basis && !f->alone_saving_ns)
+        snprintf(basis + strlen(basis), sizeof basis - strlen(basis),
+                 " By itself it saves next to nothing.");
+    if (*basis && f->alone_saving_ns > 0)
         snprintf(basis + strlen(basis), sizeof basis - strlen(basis),
                  " By itself it saves about %s in all.", duration_text(f->alone_saving_ns).text);
     if (f->assumption)

@@ -111,7 +111,9 @@ def test_every_option_is_documented(commands):
 
 def test_every_finding_is_documented_in_the_order_of_the_replay():
     table = (ROOT / "src" / "analysis" / "findings" / "findings.c").read_text()
-    kinds = re.findall(r'\{"(\w+)", find_', table)
+    # A row that comes early for one cause of a kind has another name.
+    kinds = re.findall(r'\{"(\w+)", find_\1\}', table)
+    assert set(kinds) == set(re.findall(r'\{"(\w+)", find_', table))
     assert re.findall(r"^## ([a-z_]+)$", prose_of(ROOT / "docs" / "findings.md"), re.M) == kinds
 
 

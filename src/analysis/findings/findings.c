@@ -12,11 +12,17 @@ static const struct {
     const char *kind;
     status (*find)(search *s);
 } kinds[] = {
-    {"allocator", find_allocator},         {"default_stream", find_default_stream},
-    {"pageable_copy", find_pageable_copy}, {"host_sync", find_host_sync},
-    {"small_batch", find_small_batch},     {"launch_bound", find_launch_bound},
-    {"host_bound", find_host_bound},       {"exposed_comm", find_exposed_comm},
-    {"idle_pool", find_idle_pool},         {"leak", find_leak},
+    {"host_bound", find_slow_workers},
+    {"allocator", find_allocator},
+    {"default_stream", find_default_stream},
+    {"pageable_copy", find_pageable_copy},
+    {"host_sync", find_host_sync},
+    {"small_batch", find_small_batch},
+    {"launch_bound", find_launch_bound},
+    {"host_bound", find_host_bound},
+    {"exposed_comm", find_exposed_comm},
+    {"idle_pool", find_idle_pool},
+    {"leak", find_leak},
     {"out_of_memory", find_out_of_memory},
 };
 
@@ -34,6 +40,12 @@ static status replay_unrecorded(search *s) {
     return replay_run(&s->replay);
 }
 
+static status search_row(search *s, size_t row) {
+    search_begin(s, kinds[row].kind);
+    s->draft.row = row;
+    return kinds[row].find(s);
+}
+
 // People try the top fix first. If it was replayed on top of others, it is replayed again by
 // itself. Where none of those is reported, nobody will make them, and that replay gives its saving.
 static status measure_alone(search *s, analysis *a) {
@@ -44,11 +56,7 @@ static status measure_alone(search *s, analysis *a) {
     if (is_first && !a->findings.at[top].follows_unreported_fix) return STATUS_OK;
     TRY(search_restart(s));
     TRY(replay_unrecorded(s));
-    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        if (strcmp(kinds[i].kind, a->findings.at[top].kind) != 0) continue;
-        search_begin(s, kinds[i].kind);
-        TRY(kinds[i].find(s));
-    }
+    TRY(search_row(s, a->findings.at[top].row));
     const finding *alone = a->findings.count > count ? &vec_last(&a->findings) : NULL;
     finding *f = &a->findings.at[top];
     if (is_first && alone) {
@@ -71,8 +79,7 @@ static status search_all(search *s, analysis *a) {
     a->steps.unrecorded_ns = s->replay.steady_ns;
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         progress_show("Replaying", (int64_t)i, COUNT_OF(kinds));
-        search_begin(s, kinds[i].kind);
-        TRY(kinds[i].find(s));
+        TRY(search_row(s, i));
     }
     vec_sort(&a->findings, more_important_first);
     return measure_alone(s, a);

@@ -4,6 +4,7 @@
 // The blame goes to where Python was sampled while the GPU idled. Without samples it goes to the
 // calls on either side of the pause.
 #include "analysis/findings/search.h"
+#include "analysis/loaders.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "base/units.h"
@@ -14,9 +15,10 @@ typedef struct {
     search *s;
     VEC(uint32_t) next_samples;  // by sample: the same thread's next
     VEC(uint32_t) first_samples; // by thread
+    VEC(uint8_t) phases;         // by stack
     map last_pause_us;           // by the stack after it
     map idle_us_by_call;         // by the stacks before and after a pause
-    int64_t idle_ns, asleep_ns, tuning_ns;
+    int64_t idle_ns, asleep_ns, tuning_ns, restarting_ns;
     uint32_t before, after, most_idle_us; // the calls around the costliest kind of pause
 } pause_finder;
 
@@ -32,15 +34,21 @@ static status blame_pause(pause_finder *f, uint32_t before, uint32_t after, int6
     search *s = f->s;
     const call_row *call = &s->p->calls.at[after];
     int64_t idle_ns = idle_within_ns(s, after, start_ns, call->start_ns);
+    // A wait for workers that set the pace has a finding of its own.
+    const model_pace *pace = model_pace_of(s->m, after);
+    if (pace) idle_ns -= pace->wait_ns;
     if (idle_ns <= 0 || search_is_backstage(s, after)) return STATUS_OK;
     while (*sample && s->p->samples.at[*sample].end_ns <= start_ns)
         *sample = f->next_samples.at[*sample];
     for (uint32_t i = *sample; i && s->p->samples.at[i].start_ns < call->start_ns;
          i = f->next_samples.at[i]) {
         const sample_row *row = &s->p->samples.at[i];
+        loader_phase phase = loader_phase_cached(s->p, row->stack, f->phases.at);
+        if (pace && phase == LOADER_WAITING) continue;
         int64_t part_ns = idle_within_ns(s, after, max64(row->start_ns, start_ns),
                                          min64(row->end_ns, call->start_ns));
         search_charge(s, row->stack, after, part_ns, 0);
+        if (phase == LOADER_RESTARTING) f->restarting_ns += part_ns;
     }
     // Pauses shorter than the sampling period are seen in proportion, so where a thread has samples
     // they alone decide.
@@ -156,6 +164,17 @@ static const pause_cause loading = {
     DONE_AHEAD,
     {"Load ahead in other processes: give the DataLoader more num_workers (for a Trainer, "
      "dataloader_num_workers)."}};
+static const pause_cause receiving = {
+    "data_loading",
+    "receives batches",
+    DONE_AHEAD,
+    {"Give the DataLoader pin_memory=True, so that another thread receives its batches."}};
+static const pause_cause restarting = {
+    "data_loading",
+    "restarts the loader's workers",
+    NULL,
+    {"Keep the workers from epoch to epoch: give the DataLoader persistent_workers=True (for a "
+     "Trainer, dataloader_persistent_workers)."}};
 static const pause_cause recompiling = {
     "compiling",
     "compiles",
@@ -189,6 +208,12 @@ static const pause_cause working = {
 static const pause_cause *cause_of(const pause_finder *pauses, const finding *f) {
     const search *s = pauses->s;
     static const char *const loaders[] = {"_next_data", "DataLoaderIter.__next__", NULL};
+    loader_phase phase = loader_phase_of(s->p, s->top.stack);
+    // The wait for new workers' first batch can take longer than starting them.
+    bool restarts_much = 4 * pauses->restarting_ns > pauses->idle_ns;
+    if (phase == LOADER_RESTARTING || (phase == LOADER_WAITING && restarts_much))
+        return &restarting;
+    if (phase == LOADER_RECEIVING) return &receiving;
     if (stack_has_function(s->p, s->top.stack, loaders)) return &loading;
     if (strstr(profile_text(s->p, s->p->frames.at[s->top.totals.library].function), "compile"))
         return s->a->steps.starts.count ? &recompiling : &compiling_once;
@@ -223,6 +248,7 @@ static status find(pause_finder *pauses) {
     search *s = pauses->s;
     TRY(vec_resize(&pauses->next_samples, s->p->samples.count));
     TRY(vec_resize(&pauses->first_samples, s->p->threads.count));
+    TRY(vec_resize(&pauses->phases, s->p->stacks.count));
     for (uint32_t i = LAST_ROW(&s->p->samples); i > 0; i--) {
         uint32_t *first = &pauses->first_samples.at[s->p->samples.at[i].thread];
         pauses->next_samples.at[i] = *first;
@@ -242,6 +268,7 @@ status find_host_bound(search *s) {
     status result = find(&pauses);
     vec_free(&pauses.next_samples);
     vec_free(&pauses.first_samples);
+    vec_free(&pauses.phases);
     map_free(&pauses.idle_us_by_call);
     map_free(&pauses.last_pause_us);
     return result;

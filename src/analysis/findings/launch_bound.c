@@ -22,16 +22,17 @@ typedef struct {
 
 typedef enum { REACH_UNKNOWN, REACH_INSIDE, REACH_OUTSIDE } graph_reach;
 
-static const char *const generating[] = {"GenerationMixin.generate", NULL};
+// Python 3.10 gives no class names, so the file tells.
+static bool is_generating(const profile *p, uint32_t stack) {
+    return stack_has_frame(p, stack, "transformers/generation/utils.py", "generate");
+}
 
 // Transformers puts only the model in a graph, and not the loop that chooses the tokens.
 static bool can_be_captured(const grapher *g, uint32_t number) {
-    static const char *const modules[] = {"Module._call_impl", NULL};
     const profile *p = g->s->p;
     uint32_t stack = p->calls.at[number].stack;
     if (!g->reach.at[stack]) {
-        bool is_outside =
-            stack_has_function(p, stack, generating) && !stack_has_function(p, stack, modules);
+        bool is_outside = is_generating(p, stack) && !stack_has_frame(p, stack, "", "_call_impl");
         g->reach.at[stack] = is_outside ? REACH_OUTSIDE : REACH_INSIDE;
     }
     return g->reach.at[stack] == REACH_INSIDE;
@@ -84,7 +85,7 @@ static void graph_thread(grapher *g, uint32_t first) {
         uint32_t end = m->calls.at[first].next, jobs = m->calls.at[first].effect == DOES_JOB;
         if (continues_run(g, first)) {
             for (; continues_run(g, end) && m->calls.at[end].gap_ns <= g->dispatch_ns &&
-                   !m->calls.at[end].after;
+                   !m->calls.at[end].after && !m->calls.at[end].is_paced;
                  end = m->calls.at[end].next)
                 jobs += m->calls.at[end].effect == DOES_JOB;
             if (jobs >= LEAST_RUN && starves_gpu(g, first, end)) put_in_graph(g, first, end);
@@ -119,7 +120,7 @@ status find_launch_bound(search *s) {
     SET_TEXT(f->detail, "%s launches typically took the host %s each, and the GPU %s.",
              count_text(f->count).text, duration_text(median_of(&g.host, 0)).text,
              duration_text(median_of(&g.runs, 0)).text);
-    if (stack_has_function(s->p, s->top.stack, generating))
+    if (is_generating(s->p, s->top.stack))
         SET_TEXT(f->advice,
                  "Generate with a static cache (cache_implementation=\"static\"), so that "
                  "Transformers runs the model as a CUDA graph. A larger batch helps too.");

@@ -69,6 +69,7 @@ status find_pageable_copy(search *s) {
     model *m = s->m;
     double speed = pinned_speed(s->p);
     int64_t size_bytes = 0, run_ns = 0;
+    bool uploads = false;
     for (uint32_t i = 1; i < m->calls.count; i++) {
         model_call *call = &m->calls.at[i];
         if (call->engine == ENGINE_COMPUTE || !search_repeats(s, i)) continue;
@@ -79,6 +80,7 @@ status find_pageable_copy(search *s) {
         if (copy->size_bytes < BULK_BYTES && (sync || !is_async || !call->wait)) continue;
 
         search_blame_blocked(s, i);
+        uploads |= is_upload;
         size_bytes += copy->size_bytes;
         run_ns += copy->end_ns - copy->start_ns;
         call->run_ns =
@@ -92,6 +94,7 @@ status find_pageable_copy(search *s) {
         if (wait_goes || is_async) call->wait = WAIT_NONE;
         if (wait_goes && sync) m->calls.at[sync].wait = WAIT_NONE;
     }
+    if (uploads) TRY(pageable_copy_pin_batches(s));
     finding *f;
     TRY(search_judge_time(s, &f));
     if (f) describe(s, f, size_bytes, run_ns);

@@ -59,6 +59,7 @@ void search_charge(search *s, uint32_t stack, uint32_t call, int64_t cost_ns, in
     blamed_site *site = &s->sites.at[place->site];
     site->totals.site = place->site;
     site->totals.count++;
+    site->outlasts_start_up |= s->p->calls.at[call].start_ns >= s->a->steps.steady.start_ns;
     site->totals.cost_ns += cost_ns;
     site->totals.size_bytes += size_bytes;
     uint64_t key = map_key(place->site, place->library);
@@ -205,6 +206,16 @@ status search_keep(search *s, finding **found) {
     return STATUS_OK;
 }
 
+// Building a model makes the same kinds of call as its loop does, and is not what the loop loses.
+static void forget_start_up(search *s) {
+    blamed_site *end = s->sites.at + s->sites.count;
+    bool any_remains = false;
+    for (blamed_site *site = s->sites.at; site < end; site++)
+        any_remains |= site->outlasts_start_up;
+    for (blamed_site *site = s->sites.at; any_remains && site < end; site++)
+        if (!site->outlasts_start_up) site->totals.count = 0;
+}
+
 status search_judge_time(search *s, finding **found) {
     *found = NULL;
     if (!s->draft.count || profile_run(s->p)->lacks & LACKS_GRAPH_WORK) return STATUS_OK;
@@ -222,6 +233,7 @@ status search_judge_time(search *s, finding **found) {
     s->draft.saving_ns = saving_ns;
     size_t steps = s->a->steps.starts.count;
     if (steps) s->draft.step_saving_ns = in_steady_state ? steady_saving_ns / (int64_t)steps : 0;
+    if (steps && steady_saving_ns > saving_ns / 4 * 3) forget_start_up(s);
     return search_keep(s, found);
 }
 

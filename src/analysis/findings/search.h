@@ -12,6 +12,7 @@ typedef struct {
     uint32_t call, stack; // the costliest
     int64_t costliest_ns;
     uint32_t library_us; // the cost of totals.library
+    bool outlasts_start_up;
 } blamed_site;
 
 typedef struct {
@@ -128,6 +129,10 @@ awaited_phrase search_awaited_phrase(const search *s, const finding *f);
 // line that swapped an allocator to its sites.
 void allocator_advise_frameworks(const search *s, finding *f);
 
+// Adds to the pageable_copy fix, once its uploads are blamed, what pinning in a loader also saves.
+status pageable_copy_pin_batches(search *s);
+
+status find_slow_workers(search *s);
 status find_allocator(search *s);
 status find_default_stream(search *s);
 status find_pageable_copy(search *s);

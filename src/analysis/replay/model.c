@@ -174,11 +174,12 @@ static status build(builder *b) {
     }
     TRY(vec_sort_by_key(&b->admissions));
     add_run_times(b);
-    return model_link_threads(m, p, b->waits);
+    TRY(model_link_threads(m, p, b->waits));
+    return model_add_paces(m, p);
 }
 
 status model_build(model *m, const profile *p, const wait_table *waits) {
-    m->calls.count = m->threads.count = m->streams.count = 0;
+    m->calls.count = m->threads.count = m->paces.count = m->streams.count = 0;
     m->device_count = p->devices.count;
     m->queue_depth = QUEUE_DEPTH;
     m->launch_ns = waits->launch_ns;
@@ -194,7 +195,15 @@ status model_build(model *m, const profile *p, const wait_table *waits) {
 void model_free(model *m) {
     vec_free(&m->calls);
     vec_free(&m->threads);
+    vec_free(&m->paces);
     vec_free(&m->streams);
+}
+
+void model_seek_sample(const model *m, const profile *p, const sample_row *sample,
+                       call_cursor *at) {
+    if (!at->last) at->next = m->threads.at[sample->thread].first_call;
+    while (at->next && p->calls.at[at->next].start_ns <= sample->start_ns)
+        *at = (call_cursor){at->next, m->calls.at[at->next].next};
 }
 
 void model_shorten(model_call *call, int64_t own_ns) {
@@ -208,8 +217,7 @@ void model_remove_recorder(model *m, const profile *p) {
     m->launch_ns -= cupti_ns;
     EACH_ROW(row, &p->calls) {
         model_call *call = &m->calls.at[ROW_NUMBER(&p->calls, row)];
-        call->gap_ns = max64(call->gap_ns - row->cost_ns, 0);
-        call->after_ns = max64(call->after_ns - row->cost_ns, 0);
+        model_shorten_gap(call, row->cost_ns);
         if (call->effect == DOES_JOB)
             model_shorten(call, max64(call->own_ns - cupti_ns, call->own_ns / 2));
     }

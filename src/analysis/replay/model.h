@@ -29,11 +29,20 @@ typedef struct {
     uint32_t next; // the thread's next call
     uint32_t after, holder, event;
     uint32_t stream, device;
-    uint8_t effect;    // step_effect
-    uint8_t wait;      // wait_kind
-    uint8_t engine;    // engine_kind
-    uint8_t after_job; // `after` means the end of that call's job, not its return
+    uint8_t effect;     // step_effect
+    uint8_t wait;       // wait_kind
+    uint8_t engine;     // engine_kind
+    bool after_job : 1; // `after` means the end of that call's job, not its return
+    bool is_paced : 1;  // stage 1 also waits for its model_pace
 } model_call;
+
+// A call that waits for a batch is entered no sooner than period_ns after `previous` was.
+typedef struct {
+    int64_t call;
+    int64_t period_ns, wait_ns;
+    uint32_t previous; // of the same thread
+    uint32_t stack;    // where it waited
+} model_pace;
 
 typedef struct {
     uint32_t first_call;
@@ -43,6 +52,7 @@ typedef struct {
 typedef struct {
     VEC(model_call) calls; // numbered as in the profile
     VEC(model_thread) threads;
+    VEC(model_pace) paces;   // by call
     VEC(stream_row) streams; // the profile's, and any that a what-if adds
     size_t device_count;
     uint32_t queue_depth;
@@ -57,8 +67,28 @@ void model_free(model *m);
 // Infers where one thread waited for another, or for the GPU by some means that is not traced.
 status model_link_threads(model *m, const profile *p, const wait_table *waits);
 
+// Finds the calls that a loader's workers held back, and takes those waits out of their gaps.
+status model_add_paces(model *m, const profile *p);
+
+// What that found for a call, even if a fix has since freed it; or NULL.
+const model_pace *model_pace_of(const model *m, uint32_t call);
+
 // Takes out what the recording itself cost.
 void model_remove_recorder(model *m, const profile *p);
+
+// The calls on either side of a moment of one thread; 0 where there is none. It starts as zeroes.
+typedef struct {
+    uint32_t last, next;
+} call_cursor;
+
+// Moves a thread's cursor forward, to the pause in which a sample was taken.
+void model_seek_sample(const model *m, const profile *p, const sample_row *sample, call_cursor *at);
+
+// Shortens a call's gap, and with it the time since the call that it follows.
+static inline void model_shorten_gap(model_call *call, int64_t cut_ns) {
+    call->gap_ns = max64(call->gap_ns - cut_ns, 0);
+    call->after_ns = max64(call->after_ns - cut_ns, 0);
+}
 
 // Shortens a call's own time, and with it the way to its job.
 void model_shorten(model_call *call, int64_t own_ns);

@@ -84,6 +84,15 @@ static void prefetch_beyond(const simulated_gpu *g, uint32_t call) {
     __builtin_prefetch(&g->times[call + CALLS_AHEAD]);
 }
 
+// When a thread is ready for its next call, having returned from the last.
+static int64_t ready_ns(const simulated_gpu *g, uint32_t call, int64_t returned_ns) {
+    const model *m = g->m;
+    int64_t time_ns = returned_ns + m->calls.at[call].gap_ns;
+    if (!m->calls.at[call].is_paced) return time_ns;
+    const model_pace *pace = model_pace_of(m, call);
+    return max64(time_ns, g->times[pace->previous].entered_ns + pace->period_ns);
+}
+
 static status run_thread(simulation *s, uint32_t thread) {
     simulated_gpu *g = &s->gpu;
     simulated_thread *t = &s->threads.at[thread];
@@ -119,7 +128,7 @@ static status run_thread(simulation *s, uint32_t thread) {
     wake_parked(s, t->call);
     *t = (simulated_thread){.call = call->next};
     prefetch_beyond(g, t->call);
-    if (t->call) schedule(s, thread, returned_ns + g->m->calls.at[t->call].gap_ns);
+    if (t->call) schedule(s, thread, ready_ns(g, t->call, returned_ns));
     return STATUS_OK;
 }
 
