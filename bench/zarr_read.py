@@ -1,6 +1,6 @@
 """Reads 2 GiB of float32 from Zarr stores in the page cache into GPU memory, in several ways.
 
-    python bench/zarr_read.py DATA FOLDER [--write-only] [--rounds N]
+    python bench/zarr_read.py DATA FOLDER [--write-only] [--rounds N] [--only WORD]
 
 DATA is a file of float32 in rows of 4,096, which is repeated to make 2 GiB. The stores are written
 into FOLDER unless they are there, which needs no GPU. Every read is printed and compared with DATA.
@@ -9,6 +9,7 @@ The last lines set nostall's best against the best of all others.
 
 import argparse
 import contextlib
+import math
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from pathlib import Path
 from typing import Any
 
 import nostall.zarr
+import numcodecs
 import numpy as np
 import zarr
 
@@ -24,6 +26,11 @@ SHAPE = (131_072, 4096)
 LAYOUTS: dict[str, dict[str, Any]] = {
     "1 MiB chunks in shards": {"chunks": (512, 512), "shards": (4096, 4096)},
     "16 MiB chunks": {"chunks": (2048, 2048)},
+}
+ZSTD = {"compressors": zarr.codecs.ZstdCodec(level=3)}
+STORES: dict[str, dict[str, Any]] = {name: layout | ZSTD for name, layout in LAYOUTS.items()} | {
+    # As zarr-python 2 writes by default.
+    "Blosc with LZ4": {"chunks": (1024, 1024), "zarr_format": 2, "compressors": numcodecs.Blosc()},
 }
 CORES = len(os.sched_getaffinity(0))
 ALL_CORES = {"async.concurrency": 4 * CORES, "threading.max_workers": CORES}
@@ -33,10 +40,7 @@ PIECE_BYTES = 4 << 20
 
 def write_store(path: Path, layout: dict[str, Any], data: Any) -> None:
     unfinished = path.with_suffix(".unfinished")
-    zstd = zarr.codecs.ZstdCodec(level=3)
-    array = zarr.create_array(
-        unfinished, shape=SHAPE, dtype="f4", compressors=zstd, overwrite=True, **layout
-    )
+    array = zarr.create_array(unfinished, shape=SHAPE, dtype="f4", overwrite=True, **layout)
     array[...] = np.resize(data, SHAPE)
     unfinished.rename(path)
 
@@ -111,16 +115,19 @@ def compare(paths: dict[str, Path], data: Any, rounds: int) -> None:
     for _ in range(rounds):
         for way, setting in ({"nostall": with_nostall} | peers).items():
             for name, path in paths.items():
+                # That mode raises an error for any store of format 2.
+                if "enable_gpu" in way and STORES[name].get("zarr_format") == 2:
+                    continue
                 with setting():
                     note(
                         name, way, [time_read(path, data) for _ in range(1 if way in peers else 5)]
                     )
         for name, path in paths.items():
-            files = [file for file in (path / "c").rglob("*") if file.is_file()]
+            files = [file for file in path.rglob("[0-9]*") if file.is_file()]
             stored_mib = sum(file.stat().st_size for file in files) >> 20
             note(name, f"the limit, for {stored_mib} MiB stored", [time_limit(files)])
     for name in paths:
-        ours, theirs = best[name, "nostall"], min(best[name, way] for way in peers)
+        ours, theirs = best[name, "nostall"], min(best.get((name, way), math.inf) for way in peers)
         print(f"{name}: {ours * 1e3:.1f} ms against {theirs * 1e3:.1f}, {theirs / ours:.1f} times")
 
 
@@ -130,13 +137,15 @@ def main() -> None:
     parser.add_argument("folder", type=Path)
     parser.add_argument("--write-only", action="store_true")
     parser.add_argument("--rounds", type=int, default=3)
+    parser.add_argument("--only", default="", help="a word of the stores' names")
     arguments = parser.parse_args()
     zarr.config.set(ALL_CORES)
     data = np.fromfile(arguments.data, np.float32)
-    paths = {name: arguments.folder / name.replace(" ", "-") for name in LAYOUTS}
+    names = [name for name in STORES if arguments.only in name]
+    paths = {name: arguments.folder / name.replace(" ", "-") for name in names}
     for name, path in paths.items():
         if not path.exists():
-            write_store(path, LAYOUTS[name], data)
+            write_store(path, STORES[name], data)
     if arguments.write_only:
         return
     import cupy

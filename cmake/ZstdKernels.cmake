@@ -25,7 +25,7 @@ endif()
 set(folder ${PROJECT_SOURCE_DIR}/src/zstd)
 set(fatbin ${PROJECT_BINARY_DIR}/zstd_kernels.fatbin)
 file(GLOB sources CONFIGURE_DEPENDS
-  ${folder}/encode/* ${folder}/format/* ${folder}/kernels/* ${folder}/lz4/*)
+  ${folder}/encode/* ${folder}/format/* ${folder}/kernels/* ${folder}/lz4/* ${folder}/verdict/*)
 add_custom_command(OUTPUT ${fatbin}
   COMMAND ${nvcc} -fatbin ${codes} -I${PROJECT_SOURCE_DIR}/src -I${PROJECT_SOURCE_DIR}/include
           -o ${fatbin} ${folder}/kernels/kernels.cu

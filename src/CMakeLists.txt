@@ -60,7 +60,7 @@ if(NOSTALL_RECORDER)
   nostall_folder(memory driver)
   add_library(zstd_api STATIC
     zstd/api/decoder.c zstd/api/dictionary.c zstd/api/encoder.c zstd/api/host.c zstd/api/image.c
-    zstd/api/module.c)
+    zstd/api/module.c zstd/api/verdict.c)
   target_link_libraries(zstd_api PUBLIC zstd_core memory)
   include(../cmake/ZstdKernels.cmake)
   nostall_folder(chunks zstd_api)

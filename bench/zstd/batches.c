@@ -42,8 +42,8 @@ static nostall_zstd_batch batch_of(batch_arrays *a, const batch_row *row) {
         a->capacity_bytes,
         a->decoded_bytes,
         a->statuses,
-        row->frame_bytes,
-        row->count * row->frame_bytes,
+        .largest_bytes = row->frame_bytes,
+        .total_bytes = row->count * row->frame_bytes,
     };
 }
 

@@ -50,6 +50,13 @@ static void decode_on_gpu(const bench_batch *batch, void *state) {
     CHECK_OK(nostall_zstd_decode(((variant *)state)->decoder, &batch->on_gpu, stream));
 }
 
+static void decode_then_verify(const bench_batch *batch, void *state) {
+    nostall_zstd_batch later = batch->on_gpu;
+    later.has_verdict_stream = true;
+    later.verdict_stream = stream;
+    CHECK_OK(nostall_zstd_decode(((variant *)state)->decoder, &later, stream));
+}
+
 static void decode_by_peer(const bench_batch *batch, void *state) {
     (void)state;
     CHECK_EQ(peer.decode(&batch->on_gpu, peer.scratch, peer.size_bytes, stream), 0);
@@ -96,7 +103,7 @@ static void run(const void *timed) {
 static double time_ms(const char *name, decode_function *decode, const bench_batch *batch,
                       void *state) {
     double ms = median_ms(spoil, run, &(timed_decode){decode, batch, state}, stream);
-    bool is_on_gpu = decode == decode_on_gpu || decode == decode_by_peer;
+    bool is_on_gpu = decode != decode_from_host && decode != decode_by_libzstd;
     bool is_good = is_right(batch, is_on_gpu ? &batch->on_gpu : &batch->from_host);
     has_failed |= !is_good;
     printf("  %-28s %9.3f ms %7.2f GB/s%s", name, ms, (double)batch->on_gpu.total_bytes / ms / 1e6,
@@ -153,7 +160,6 @@ static variant new_variant(const char *name, const char *settings) {
             s->tuning.wide_bytes = number;
         else if (!strcmp(key, "scratch"))
             s->scratch_limit_bytes = number;
-
         else
             CHECK_THAT(false, "there is no setting %s", key);
     }
@@ -217,6 +223,12 @@ static void measure_row(const char *data_set, const uint8_t *plain, const batch_
     batch = load_batch(data_set, plain, row, true);
     time_ms("with checksums", decode_on_gpu, &batch, variants->at);
     print_kernels(&batch, variants->at);
+    time_ms("with a verdict stream", decode_then_verify, &batch, variants->at);
+    if (adds_host) {
+        putchar('\n');
+        time_ms("with checksums, from host", decode_from_host, &batch, variants->at->decoder);
+    }
+    putchar('\n');
     free_batch(&batch);
 }
 

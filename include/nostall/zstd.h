@@ -103,6 +103,14 @@ typedef struct {
     // first. The second may be 0 for `count` times the first; a wrong one costs only time. Less
     // than the sum of the capacities can cost much of it, if large frames have small blocks.
     size_t largest_bytes, total_bytes;
+    // A checksum is serial, and on a large frame takes far longer than the decode. With these,
+    // frames of 1 MiB or more are verified afterwards, on that stream, which may be the call's own.
+    // The outputs may be read as soon as the call's stream has them, but not changed or freed until
+    // the verdict's has `decoded_bytes` and `statuses`. If a few frames are most of the batch, a
+    // function on the host hashes them, several times faster, through up to 128 MiB of `staging` if
+    // that can be had. Such a decode cannot be captured.
+    bool has_verdict_stream;
+    nostall_stream verdict_stream;
 } nostall_zstd_batch;
 
 // Queues the decode on a stream of the decoder's GPU, and never waits. The arrays and the buffers
@@ -127,6 +135,8 @@ NOSTALL_API nostall_status nostall_zstd_get_sizes(nostall_zstd_decoder *decoder,
 // stream gets to this point. The call does not wait for that if those two arrays are pinned. It may
 // also write them at once, so no work that is still queued may use them.
 // With NOSTALL_MEMORY_HOST all is complete on return, and no GPU is needed.
+//
+// It has a few large frames hashed on the host even without a verdict stream.
 //
 // Besides scratch it takes pinned memory for what it uploads and, on the GPU's route, device memory
 // for the inputs and for any outputs that go to the host.

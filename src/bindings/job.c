@@ -18,7 +18,8 @@ enum { KEPT_SCRATCH_SHARE = 16 }; // of the GPU's memory
 struct queued_job {
     gpu_context context;
     CUstream idle;
-    CUevent end;
+    CUevent end, written; // the second only if the verdicts come later
+    CUstream verdict_stream;
     nostall_resource *pinned, *device;
     size_t count, *table; // pinned
     void *outputs;
@@ -92,6 +93,8 @@ static nostall_zstd_batch batch_in(const queued_job *job, size_t *table, size_t 
         .capacity_bytes = table + CAPACITIES * count + first,
         .decoded_bytes = table + DECODED * count + first,
         .statuses = (nostall_zstd_status *)(table + STATUSES * count) + first,
+        .has_verdict_stream = job->verdict_stream,
+        .verdict_stream = job->verdict_stream,
     };
     for (size_t i = first; i < end; i++) {
         size_t capacity = job->table[CAPACITIES * count + i];
@@ -133,6 +136,7 @@ static status call_on_gpu(batch_work work, nostall_zstd_decoder *decoder, const 
     nostall_zstd_batch here = batch_in(job, job->table, first, job->count);
     status result = gpu_copy(table, job->table, DECODED * job->count * sizeof *table, stream);
     if (result == STATUS_OK) result = queue_batch(work, decoder, r, &there, stream);
+    if (work == DECODE) stream = zstd_last_stream(&there, stream);
     if (result == STATUS_OK)
         result = gpu_copy(here.decoded_bytes, there.decoded_bytes, count * sizeof(size_t), stream);
     if (result == STATUS_OK)
@@ -238,7 +242,11 @@ static status queue_job(nostall_zstd_decoder *decoder, const job_request *r, que
     fill_array(job, CAPACITIES, r->capacity_bytes);
     TRY(r->encodes ? upload_and_encode(decoder, r, job, stream)
                    : decode_all(decoder, r, job, stream));
-    return CUDA_CALL(cuEventRecord, job->end, stream);
+    if (!job->verdict_stream) return CUDA_CALL(cuEventRecord, job->end, stream);
+    TRY(gpu_create_event(job->context, &job->written));
+    TRY(CUDA_CALL(cuEventRecord, job->written, stream));
+    TRY(CUDA_CALL(cuStreamWaitEvent, job->verdict_stream, job->written, 0));
+    return CUDA_CALL(cuEventRecord, job->end, job->verdict_stream);
 }
 
 static status open_job(const nostall_zstd_decoder *decoder, queued_job *job, CUstream stream) {
@@ -255,13 +263,15 @@ static status open_job(const nostall_zstd_decoder *decoder, queued_job *job, CUs
 static status start_job(nostall_zstd_decoder *decoder, const job_request *request, CUstream stream,
                         queued_job **started) {
     const char *name = request->encodes ? "encode" : "decode";
-    if (!gpu_is_running(stream))
+    if (!gpu_is_running(stream) ||
+        (request->verdict_stream && !gpu_is_running(request->verdict_stream)))
         return FAIL(STATUS_BAD_INPUT,
                     "nostall.zstd.%s cannot be captured in a graph; nostall_zstd_%s can", name,
                     name);
     queued_job *job = calloc(1, sizeof *job);
     if (!job) return FAIL_NO_MEMORY();
     job->count = request->count;
+    job->verdict_stream = request->verdict_stream;
     status result = open_job(decoder, job, stream);
     scratch_keep_for(job);
     if (result == STATUS_OK) result = queue_job(decoder, request, job, stream);
@@ -271,6 +281,7 @@ static status start_job(nostall_zstd_decoder *decoder, const job_request *reques
         return STATUS_OK;
     }
     driver.cuStreamSynchronize(stream);
+    if (job->verdict_stream) driver.cuStreamSynchronize(job->verdict_stream);
     nostall_private_job_free(job, false);
     return result;
 }
@@ -287,12 +298,8 @@ status nostall_private_job_start(nostall_zstd_decoder *decoder, const job_reques
 status nostall_private_job_follow(nostall_zstd_decoder *decoder, nostall_stream later,
                                   nostall_stream earlier) {
     zstd_queue queue;
-    CUevent event = NULL;
     TRY(zstd_enter_stream(decoder, earlier, &queue));
-    status result = CUDA_CALL(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING);
-    if (result == STATUS_OK) result = CUDA_CALL(cuEventRecord, event, earlier);
-    if (result == STATUS_OK) result = CUDA_CALL(cuStreamWaitEvent, later, event, 0);
-    if (event) driver.cuEventDestroy_v2(event);
+    status result = zstd_follow(later, earlier);
     zstd_leave(&queue);
     return result;
 }
@@ -300,7 +307,7 @@ status nostall_private_job_follow(nostall_zstd_decoder *decoder, nostall_stream 
 status nostall_private_job_precede(queued_job *job, nostall_stream stream) {
     if (gpu_is_gone) return gpu_gone();
     bool has_pushed = gpu_push(job->context);
-    status result = CUDA_CALL(cuStreamWaitEvent, stream, job->end, 0);
+    status result = CUDA_CALL(cuStreamWaitEvent, stream, job->written ? job->written : job->end, 0);
     gpu_pop(has_pushed);
     return result;
 }
@@ -344,6 +351,7 @@ void nostall_private_job_free(queued_job *job, bool was_lent) {
             nostall_free(job->device, job->outputs, job->output_bytes,
                          was_lent ? EVERY_STREAM : job->idle);
         if (job->end) driver.cuEventDestroy_v2(job->end);
+        if (job->written) driver.cuEventDestroy_v2(job->written);
         gpu_pop(has_pushed);
     }
     nostall_resource_release(job->pinned);

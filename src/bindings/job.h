@@ -19,6 +19,7 @@ typedef struct {
     size_t *expected_bytes; // set, unless `has_sizes`; SIZE_UNKNOWN where only the GPU will tell
     bool encodes, adds_checksums;
     nostall_zstd_level level;
+    nostall_stream verdict_stream; // or NULL for none
 } job_request;
 
 typedef struct queued_job queued_job;
@@ -40,7 +41,7 @@ NOSTALL_API status nostall_private_job_start(nostall_zstd_decoder *decoder,
 NOSTALL_API status nostall_private_job_follow(nostall_zstd_decoder *decoder, nostall_stream later,
                                               nostall_stream earlier);
 
-// Makes a stream wait for the job.
+// Makes a stream wait for the job's outputs.
 NOSTALL_API status nostall_private_job_precede(queued_job *job, nostall_stream stream);
 
 NOSTALL_API status nostall_private_job_poll(queued_job *job, bool waits, bool *has_ended);

@@ -73,11 +73,14 @@ static status allocate(void *state, size_t size_bytes, nostall_stream stream, vo
 static status keep(void *state, void *address, size_t size_bytes, nostall_stream stream) {
     block unkept = {0};
     size_t kept_bytes = size_bytes;
+    unsigned long long stream_id; // which may be another than the one that it was taken on
+    TRY(CUDA_CALL(cuStreamGetId, stream, &stream_id));
     pthread_mutex_lock(&lock);
     for (size_t i = 0; i < blocks.count; i++)
         if (blocks.at[i].job) kept_bytes += blocks.at[i].size_bytes;
     for (size_t i = 0; i < blocks.count; i++) {
         if (blocks.at[i].address != address) continue;
+        blocks.at[i].stream_id = stream_id;
         if (queued_job && kept_bytes <= ((source *)state)->most_kept_bytes)
             blocks.at[i].job = queued_job;
         else

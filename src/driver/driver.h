@@ -60,6 +60,7 @@ extern __typeof__(*(PFN_cuStreamGetCaptureInfo_v11030)0) cuStreamGetCaptureInfo_
     X(cuMemSetAccess)                    \
     X(cuMemUnmap)                        \
     X(cuStreamCreate)                    \
+    X(cuStreamDestroy_v2)                \
     X(cuStreamGetCaptureInfo_v2)         \
     X(cuStreamGetCtx)                    \
     X(cuStreamGetId)                     \
@@ -73,6 +74,7 @@ extern __typeof__(*(PFN_cuStreamGetCaptureInfo_v11030)0) cuStreamGetCaptureInfo_
 #define DRIVER_KERNEL_FUNCTIONS(X) \
     X(cuEventSynchronize)          \
     X(cuFuncSetAttribute)          \
+    X(cuLaunchHostFunc)            \
     X(cuLaunchKernel)              \
     X(cuMemcpyAsync)               \
     X(cuModuleGetFunction)         \

@@ -13,6 +13,7 @@ static void hash_stripes(uint64_t *accumulators, const uint8_t *at, size_t count
     uint64_t values[4], words[4];
     memcpy(values, accumulators, sizeof values);
     for (; count; count--, at += XXH_STRIPE_BYTES) {
+        __builtin_prefetch(at + 16384, 0, 2); // the processor's own stops at each page's end
         memcpy(words, at, sizeof words);
 #pragma GCC unroll 4
         for (int i = 0; i < 4; i++) values[i] = xxh_accumulate(values[i], words[i] * XXH_PRIME_2);

@@ -200,6 +200,7 @@ status zstd_schedule(const zstd_settings *settings, const nostall_zstd_batch *ba
     zstd_job job = {
         .batch = *batch,
         .dictionary = settings->dictionary,
+        .late = settings->late,
         .inputs = scratch,
         .arena = arena_in(memory, shape.arena_bytes),
         .spare = memory,
@@ -213,6 +214,7 @@ status zstd_schedule(const zstd_settings *settings, const nostall_zstd_batch *ba
     job.batch.total_bytes = shape.total_bytes;
     job.share = (float)job.arena.size_bytes / (float)shape.worst_bytes;
     for (size_t first = 0; first < batch->count; first += shape.slice_count) {
+        job.is_first_slice = !first;
         job.batch.count = least64(batch->count - first, shape.slice_count);
         job.batch.inputs = batch->inputs + first;
         job.batch.input_bytes = batch->input_bytes + first;

@@ -29,6 +29,7 @@ typedef struct {
     bool verifies;
     gpu_dictionary dictionary;
     zstd_tuning tuning;
+    late_frames *late;        // for one call: where large frames are left unverified, or NULL
     bool has_preset_statuses; // each is kept if its input passes its capacity
 } zstd_settings;
 

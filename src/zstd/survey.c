@@ -54,8 +54,7 @@ nostall_zstd_status zstd_survey_frame(frame_walker *walker, zstd_survey *survey)
         survey->bound_bytes = least64(survey->bound_bytes, stated);
         survey->has_long_window =
             walker->has_long_window && survey->bound_bytes > NOSTALL_ZSTD_MAX_DISTANCE;
-        if (walker->has_checksum)
-            survey->checksum_ns = survey->bound_bytes / GPU_CHECKSUM_BYTES_PER_NS;
+        if (walker->has_checksum) survey->largest_checked_bytes = survey->bound_bytes;
     }
     survey->input_bytes = start == walker->at ? 0 : (uint64_t)(walker->at - start);
     survey->largest_bound_bytes = survey->bound_bytes;
@@ -99,8 +98,14 @@ void zstd_survey_add(zstd_survey *all, const zstd_survey *one) {
     raise_to(&all->longest_cpu_ns, one->longest_cpu_ns);
     raise_to(&all->walk_ns, one->walk_ns);
     raise_to(&all->block_ns, one->block_ns);
-    raise_to(&all->checksum_ns, one->checksum_ns);
+    raise_to(&all->largest_checked_bytes, one->largest_checked_bytes);
     all->has_long_window |= one->has_long_window;
+}
+
+// The GPU takes all frames at once, and the host one after another.
+static uint64_t checksum_ns(const zstd_survey *all) {
+    return least64(all->largest_checked_bytes / GPU_CHECKSUM_BYTES_PER_NS,
+                   all->bound_bytes / CPU_BYTES_PER_NS);
 }
 
 int64_t zstd_gpu_gain_ns(const zstd_survey *all, int cpu_threads, bool verifies,
@@ -110,7 +115,7 @@ int64_t zstd_gpu_gain_ns(const zstd_survey *all, int cpu_threads, bool verifies,
     raise_to(&cpu_ns, all->longest_cpu_ns);
     uint64_t gpu_ns = GPU_START_NS + all->walk_ns + all->block_ns +
                       all->bound_bytes / GPU_BYTES_PER_NS + all->input_bytes / CPU_BYTES_PER_NS +
-                      (verifies ? all->checksum_ns : 0);
+                      (verifies ? checksum_ns(all) : 0);
     if (output_kind == NOSTALL_MEMORY_HOST)
         gpu_ns += all->input_count * PAGEABLE_COPY_CALL_NS + all->bound_bytes / CPU_BYTES_PER_NS;
     else

@@ -7,8 +7,9 @@
 typedef struct {
     uint64_t input_count, input_bytes;
     uint64_t bound_bytes, largest_bound_bytes;
-    uint64_t cpu_ns, longest_cpu_ns;         // libzstd's, on one core
-    uint64_t walk_ns, block_ns, checksum_ns; // the GPU's longest serial stretches
+    uint64_t largest_checked_bytes;  // of a frame with a checksum
+    uint64_t cpu_ns, longest_cpu_ns; // libzstd's, on one core
+    uint64_t walk_ns, block_ns;      // the GPU's longest serial stretches
     bool has_long_window;
 } zstd_survey;
 

@@ -41,17 +41,16 @@ def overlapping(some, others):
 
 
 def test_four_streams_overlap_and_nothing_stalls(
-    need_gpu, nostall, report, with_the_package, tmp_path
+    need_gpu, nostall, report, keep, with_the_package, tmp_path
 ):
     need_gpu("cupy", "numcodecs")
     parquet = pytest.importorskip("pyarrow.parquet")
     profile, example = tmp_path / "streams.nostall", REPOSITORY / "examples/zarr_streams.py"
     done = nostall("run", "-o", profile, sys.executable, example, env=with_the_package)
     assert done.returncode == 0, done.stderr
-    assert not {finding["kind"] for finding in report(profile)["findings"]} & {
-        "allocator",
-        "host_sync",
-    }
+    keep(profile)
+    findings = report(profile)["findings"]
+    assert [each for each in findings if each["kind"] in ("allocator", "host_sync")] == []
 
     archive = tmp_path / "streams.zip"
     done = nostall("export", "--format", "parquet", "-o", archive, profile, env=with_the_package)

@@ -22,7 +22,7 @@ def run(need_gpu):
     return run
 
 
-@pytest.mark.parametrize("program", ["calls", "dictionaries", "lz4", "refusals"])
+@pytest.mark.parametrize("program", ["calls", "dictionaries", "lz4", "refusals", "verdicts"])
 def test_every_case_passes(run, build, program):
     run(build / "bin" / f"zstd_{program}")
 
@@ -41,6 +41,7 @@ def test_encoding_gives_the_bytes_of_the_emulator(run, build):
         ("decoding", "small_samples"),
         ("encoding", "every_form_is_used"),
         ("lz4", "blocks_of_every_shape"),
+        ("verdicts", "inputs_from_the_host_need_no_verdict_stream"),
     ],
 )
 @pytest.mark.parametrize("tool", ["memcheck", "racecheck", "synccheck"])

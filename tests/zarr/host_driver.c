@@ -60,9 +60,13 @@ static void measure_input(const nostall_zstd_batch *b, size_t i) {
     b->statuses[i] = nostall_zstd_get_bound(b->inputs[i], b->input_bytes[i], &bound);
     if (b->statuses[i]) return;
     void *output = malloc(bound + 1);
-    nostall_zstd_batch one = {sizeof one, 1,      &b->inputs[i],        &b->input_bytes[i],
-                              &output,    &bound, &b->decoded_bytes[i], &b->statuses[i],
-                              0,          0};
+    nostall_zstd_batch one = {.count = 1,
+                              .inputs = &b->inputs[i],
+                              .input_bytes = &b->input_bytes[i],
+                              .outputs = &output,
+                              .capacity_bytes = &bound,
+                              .decoded_bytes = &b->decoded_bytes[i],
+                              .statuses = &b->statuses[i]};
     zstd_cpu cpu = {0};
     if (!output || zstd_cpu_decode(&cpu, &one, &(zstd_survey){0})) abort();
     zstd_cpu_free(&cpu);
@@ -265,6 +269,9 @@ RESULT(cuLaunchKernel, (CUfunction function, unsigned gx, unsigned gy, unsigned 
                         unsigned by, unsigned bz, unsigned shared_bytes, CUstream stream,
                         void **parameters, void **extra),
        launch((const char *)function, gx, bx, shared_bytes, resolve(stream), parameters))
+// DECODE verifies every frame, so none is left for the host.
+SUCCEEDS(cuLaunchHostFunc, (CUstream stream, CUhostFn function, void *state), 0)
+SUCCEEDS(cuStreamDestroy, (CUstream stream), 0)
 SUCCEEDS(cuStreamCreate, (CUstream *stream, unsigned flags), *stream = calloc(1, sizeof **stream))
 RESULT(cuStreamGetCtx, (CUstream stream, CUcontext *context),
        resolve(stream) == &legacy && !context_depth

@@ -35,7 +35,7 @@ target_link_options(zstd_emulated_gpu INTERFACE -Wl,--wrap=driver_load_kernels)
 add_library(zstd_support OBJECT support.c)
 target_link_libraries(zstd_support PUBLIC zstd_emulator zstd_api fake_cuda)
 
-foreach(name calls decoding dictionaries encoding lz4 refusals)
+foreach(name calls decoding dictionaries encoding lz4 refusals verdicts)
   add_executable(zstd_${name} ${name}.c)
   target_link_libraries(zstd_${name} PRIVATE zstd_support zstd_emulated_gpu)
   set_target_properties(zstd_${name} PROPERTIES SKIP_BUILD_RPATH ON)

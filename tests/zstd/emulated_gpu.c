@@ -59,6 +59,12 @@ static CUresult launch(CUfunction function, unsigned teams, unsigned teams_y, un
     return CUDA_SUCCESS;
 }
 
+static CUresult call_on_host(CUstream stream, CUhostFn function, void *state) {
+    (void)stream;
+    function(state);
+    return CUDA_SUCCESS;
+}
+
 static CUresult copy(CUdeviceptr to, CUdeviceptr from, size_t size_bytes, CUstream stream) {
     (void)stream;
     memcpy((void *)to, (const void *)from, size_bytes);
@@ -73,6 +79,7 @@ status __wrap_driver_load_kernels(void) {
     driver.cuModuleGetFunction = get_function;
     driver.cuFuncSetAttribute = set_attribute;
     driver.cuLaunchKernel = launch;
+    driver.cuLaunchHostFunc = call_on_host;
     driver.cuMemcpyAsync = copy;
     return STATUS_OK;
 }

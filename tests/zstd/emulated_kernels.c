@@ -8,6 +8,7 @@
     }                                                     \
     static void body_##name(const job_type job)
 #define UNROLLED
+#define UNROLLED_BY_4
 #define ROLLED
 
 #define thread_index() emulated.thread
@@ -20,6 +21,7 @@
 
 #define warp_sync() ((void)emulated_exchange(0, __LINE__))
 #define warp_ballot(condition) ballot(condition, __LINE__)
+#define warp_alike(value) lanes_with(value, __LINE__)
 #define warp_read(value, lane) read_lane((uint32_t)(value), lane, __LINE__)
 #define warp_read_below(value, distance) read_below(value, distance, __LINE__)
 
@@ -43,6 +45,13 @@ static uint32_t ballot(bool condition, int site) {
     return bits;
 }
 
+static uint32_t lanes_with(uint32_t value, int site) {
+    const uint32_t *all = emulated_exchange(value, site);
+    uint32_t bits = 0;
+    for (int lane = 0; lane < WARP; lane++) bits |= (uint32_t)(all[lane] == value) << lane;
+    return bits;
+}
+
 static uint32_t read_lane(uint32_t value, uint32_t lane, int site) {
     return emulated_exchange(value, site)[lane % WARP];
 }
@@ -54,6 +63,10 @@ static uint32_t read_below(uint32_t value, uint32_t distance, int site) {
 
 static uint32_t shift_in(uint32_t high, uint32_t low, uint32_t bits) {
     return (uint32_t)(((uint64_t)high << 32 | low) << bits % 32 >> 32);
+}
+
+static uint32_t shift_out(uint32_t high, uint32_t low, uint32_t bits) {
+    return (uint32_t)(((uint64_t)high << 32 | low) >> bits % 32);
 }
 
 static uint32_t pick_bytes(uint32_t low, uint32_t high, uint32_t selector) {

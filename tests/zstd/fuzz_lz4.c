@@ -10,8 +10,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     void *output = malloc(capacity_bytes);
     const void *start = data;
     nostall_zstd_status fault;
-    lz4_job job = {
-        {0, 1, &start, &size_bytes, &output, &capacity_bytes, &decoded_bytes, &fault, 0, 0}};
+    lz4_job job = {{0, 1, &start, &size_bytes, &output, &capacity_bytes, &decoded_bytes, &fault,
+                    .largest_bytes = 0}};
     CHECK_OK(emulate_launch(NULL, &(zstd_launch){ZSTD_KERNEL_lz4, 1, WARP, lz4_shared_bytes(WARP)},
                             &job));
     CHECK_EQ(!fault, decode_plainly(&input, capacity_bytes, &plain));

@@ -67,11 +67,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size_bytes) {
     CHECK(copy && output);
     const void *input = memcpy(copy + skipped, data, size_bytes);
     nostall_zstd_status fault;
-    nostall_zstd_batch batch = {sizeof batch,     1,
-                                &input,           &size_bytes,
-                                (void **)&output, &capacity_bytes,
-                                &decoded_bytes,   &fault,
-                                CAPACITY_BYTES,   0};
+    nostall_zstd_batch batch = {
+        sizeof batch,   1,      &input,         &size_bytes,     (void **)&output, &capacity_bytes,
+        &decoded_bytes, &fault, CAPACITY_BYTES, .total_bytes = 0};
     run(&settings, &batch, false);
     nostall_zstd_status header_fault = nostall_zstd_get_bound(input, size_bytes, &bound_bytes);
     bool is_decoded = !fault;

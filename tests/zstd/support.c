@@ -216,16 +216,9 @@ nostall_zstd_route check_from_host(const sample_list *samples, nostall_zstd_deco
         pointers[count + i] =
             kind == NOSTALL_MEMORY_HOST ? malloc(capacity + 1) : placed.outputs[i];
     }
-    nostall_zstd_batch batch = {sizeof batch,
-                                count,
-                                (const void **)pointers,
-                                sizes,
-                                pointers + count,
-                                sizes + count,
-                                sizes + 2 * count,
-                                statuses,
-                                0,
-                                0};
+    nostall_zstd_batch batch = {
+        sizeof batch,     count,         (const void **)pointers, sizes,
+        pointers + count, sizes + count, sizes + 2 * count,       .statuses = statuses};
     nostall_zstd_route route;
     CHECK_OK(nostall_zstd_decode_host(decoder, &batch, kind, NULL, &route));
     if (kind == NOSTALL_MEMORY_DEVICE) CU(cuStreamSynchronize(NULL));

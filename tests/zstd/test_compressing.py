@@ -53,7 +53,7 @@ def test_a_large_file_on_one_core_goes_to_a_gpu_that_has_room(build, fake_gpu, f
         return start
 
     folder.write({"large": prose(5000), "small": prose(5000)})
-    os.truncate(folder.path / "large", 300 * MIB)
+    os.truncate(folder.path / "large", 400 * MIB)
     assert made_by("auto", "large") == made_by(route, "large") != b""
     assert made_by("auto", "small") == made_by("cpu", "small") != made_by("gpu", "small")
 

@@ -5,7 +5,8 @@ from typing import NamedTuple
 from nostall.zarr.layout import BLOSC, ZSTD, Layout, setting_text
 from nostall.zstd import native
 
-# Levels of libzstd. At the second, our strong level still has about nine tenths of its ratio.
+# Levels of libzstd. On arrays of numbers our default level has about the ratio of the first, and
+# our strong one still nine tenths of that of the second.
 _USUAL_LEVEL, _HIGHEST_LEVEL = 3, 9
 
 # gather_shuffle's kinds, by their names in format 3 and their numbers in format 2.
@@ -55,5 +56,5 @@ def encoding_of(layout: Layout) -> tuple[native.Encoding, Shuffle] | None:
         return None
     if level > _HIGHEST_LEVEL:
         return None
-    name = "default" if level < _USUAL_LEVEL else "strong"
+    name = "default" if level <= _USUAL_LEVEL else "strong"
     return native.Encoding(bool(settings.get("checksum")), native.LEVELS[name]), shuffle

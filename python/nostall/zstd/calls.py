@@ -84,6 +84,7 @@ class Caller:
         out: Any,
         sizes: Iterable[int] | int | None = None,
         encoding: native.Encoding | None = None,
+        verdict_stream: Any = None,
     ) -> jobs.Job:
         """It decodes, unless it is given an encoding."""
         inputs = _spans_of(buffers, "buffers", is_buffer(buffers))
@@ -103,7 +104,8 @@ class Caller:
 
         order = sorted(range(len(inputs)), key=lambda i: inputs[i].is_on_gpu)
         job = jobs.Job(gpu, handle, order, jobs.EncodeError if encoding else jobs.DecodeError)
-        job.until_end, job.output_owners = (on_gpu, stream), outputs
+        job.until_end, job.output_owners = (on_gpu, stream, verdict_stream), outputs
+        job.verdict_stream = None if verdict_stream is None else stream_handle(verdict_stream)
         _start(decoder, job, inputs, outputs, exact, encoding)
         return job
 
@@ -133,6 +135,7 @@ def _start(
         *map(jobs.address_of, (job.outputs, capacities, job.expected_bytes)),
         encoding is not None,
         *encoding or (),
+        verdict_stream=job.verdict_stream,
     )
     arguments = decoder, ctypes.byref(request), job.stream, ctypes.byref(job.handle)
     try:

@@ -42,21 +42,32 @@ class Decoder:
         stream: Any = None,
         out: Any = None,
         sizes: Iterable[int] | int | None = None,
+        verdict_stream: Any = None,
     ) -> Decoded:
         """As nostall.zstd.decode."""
-        return Decoded(self._caller.queue(buffers, stream, out, sizes))
+        return Decoded(self._caller.queue(buffers, stream, out, sizes, None, verdict_stream))
 
 
 _default = Decoder()
 
 
 def decode(
-    buffers: Any, *, stream: Any = None, out: Any = None, sizes: Iterable[int] | int | None = None
+    buffers: Any,
+    *,
+    stream: Any = None,
+    out: Any = None,
+    sizes: Iterable[int] | int | None = None,
+    verdict_stream: Any = None,
 ) -> Decoded:
     """Queues the decode of each buffer into GPU memory, and returns a view for each.
 
     `buffers` are bytes, or NumPy, CuPy or PyTorch arrays. `stream` is by default the current one of
     CuPy or PyTorch. `out` has a buffer on the GPU for each, and `sizes` the exact decoded sizes.
     The call waits only if an input is on the GPU and neither of those is given.
+
+    With a `verdict_stream`, large frames' checksums are verified there after the decode. The views
+    may be read before that, but not changed until the result is done.
     """
-    return _default.decode(buffers, stream=stream, out=out, sizes=sizes)
+    return _default.decode(
+        buffers, stream=stream, out=out, sizes=sizes, verdict_stream=verdict_stream
+    )

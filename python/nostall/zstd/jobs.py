@@ -57,7 +57,8 @@ class Job:
         self.gpu, self.stream, self.order, self.error = gpu, stream, order, error
         self.outputs, self.expected_bytes = array("Q"), array("Q")
         self.written_bytes = array("Q", bytes(8 * len(order)))
-        self.until_end: object = None  # the inputs on the GPU, and the stream
+        self.verdict_stream: int | None = None
+        self.until_end: object = None  # the inputs on the GPU, and the streams
         self.output_owners: object = None
         self.failures: dict[int, str] = {}
         self.has_ended = self.was_lent = self.is_abandoned = False

@@ -51,6 +51,7 @@ class Request(ctypes.Structure):
         ("encodes", c_bool),
         ("adds_checksums", c_bool),
         ("level", c_int),
+        ("verdict_stream", c_void_p),
     )
 
 

@@ -15,9 +15,9 @@ enum {
 };
 
 // In bytes a nanosecond. The first is libzstd's at levels 1 to 3 on a Xeon with all cores loaded.
-// The second is an estimate for the one thread that reads, hashes and writes for the GPU.
+// The second is that of the one thread that reads, hashes and writes for an H200.
 #define CORE_RATE 0.25
-#define GPU_ROUTE_RATE 2.0
+#define GPU_ROUTE_RATE 1.0
 
 // ---- libzstd ----
 

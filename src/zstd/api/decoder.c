@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "memory/resource.h"
+#include "zstd/api/verdict.h"
 
 status zstd_check_scratch(const nostall_resource *scratch, size_t limit_bytes) {
     if (limit_bytes && limit_bytes < ZSTD_MIN_SCRATCH_BYTES)
@@ -122,14 +123,41 @@ status zstd_allocate_scratch(nostall_resource *from, size_t size_bytes, CUstream
                 status_message());
 }
 
-status zstd_enqueue(const nostall_zstd_decoder *decoder, const zstd_settings *settings,
-                    const nostall_zstd_batch *batch, bool only_measures, zstd_queue *queue) {
+static status enqueue_now(const nostall_zstd_decoder *decoder, const zstd_settings *settings,
+                          const nostall_zstd_batch *batch, bool only_measures, zstd_queue *queue) {
     void *scratch;
     size_t size_bytes = zstd_scratch_bytes(settings, batch, only_measures);
     TRY(zstd_allocate_scratch(decoder->scratch, size_bytes, queue->stream, &scratch));
     status result =
         zstd_schedule(settings, batch, only_measures, scratch, decoder->launcher, queue);
     return zstd_free_after(result, decoder->scratch, scratch, size_bytes, queue->stream);
+}
+
+status zstd_check_verdict_stream(const nostall_zstd_batch *batch, const zstd_queue *queue) {
+    if (!batch->has_verdict_stream) return STATUS_OK;
+    gpu_context context;
+    TRY(gpu_context_of(batch->verdict_stream, &context));
+    if (context.id != queue->module->context_id)
+        return FAIL(STATUS_BAD_INPUT, "`verdict_stream` is of another context than the stream");
+    if (!gpu_is_running(queue->stream) || !gpu_is_running(batch->verdict_stream))
+        return FAIL(STATUS_BAD_INPUT, "a decode with a `verdict_stream` cannot be captured");
+    return STATUS_OK;
+}
+
+status zstd_enqueue(const nostall_zstd_decoder *decoder, const zstd_settings *settings,
+                    const nostall_zstd_batch *batch, bool only_measures, zstd_queue *queue) {
+    zstd_settings own = *settings;
+    zstd_queue last = {queue->module, zstd_last_stream(batch, queue->stream), false};
+    status result = STATUS_OK;
+    if (batch->has_verdict_stream && own.verifies && batch->largest_bytes >= LEAST_LATE_BYTES)
+        result = zstd_allocate_scratch(decoder->scratch, sizeof *own.late, queue->stream,
+                                       (void **)&own.late);
+    if (result == STATUS_OK) result = enqueue_now(decoder, &own, batch, only_measures, queue);
+    status followed = zstd_follow(last.stream, queue->stream);
+    if (result == STATUS_OK) result = followed;
+    if (!own.late) return result;
+    if (result == STATUS_OK) result = zstd_queue_verdicts(decoder, batch, own.late, &last);
+    return zstd_free_after(result, decoder->scratch, own.late, sizeof *own.late, last.stream);
 }
 
 static status decode_or_measure(const nostall_zstd_decoder *decoder,
@@ -140,7 +168,10 @@ static status decode_or_measure(const nostall_zstd_decoder *decoder,
     TRY(zstd_read_batch(decoder, given, !only_measures, &batch));
     if (!batch.count) return STATUS_OK;
     TRY(zstd_enter_stream(decoder, stream, &queue));
-    status result = zstd_enqueue(decoder, &decoder->settings, &batch, only_measures, &queue);
+    batch.has_verdict_stream &= !only_measures;
+    status result = zstd_check_verdict_stream(&batch, &queue);
+    if (result == STATUS_OK)
+        result = zstd_enqueue(decoder, &decoder->settings, &batch, only_measures, &queue);
     zstd_leave(&queue);
     return result;
 }

@@ -31,7 +31,16 @@ status zstd_read_batch(const nostall_zstd_decoder *decoder, const nostall_zstd_b
 // zstd_enter, for a decoder that may have no GPU.
 status zstd_enter_stream(const nostall_zstd_decoder *decoder, CUstream stream, zstd_queue *queue);
 
-// Queues a batch that is in the GPU's memory, with scratch of its own.
+// The stream on which the batch's statuses become final.
+static inline CUstream zstd_last_stream(const nostall_zstd_batch *batch, CUstream stream) {
+    return batch->has_verdict_stream ? batch->verdict_stream : stream;
+}
+
+// Refuses a verdict stream of another context than the queue's, and a capture with one.
+status zstd_check_verdict_stream(const nostall_zstd_batch *batch, const zstd_queue *queue);
+
+// Queues a batch that is in the GPU's memory, with scratch of its own. Its last stream then follows
+// the queue's, after a failure too.
 status zstd_enqueue(const nostall_zstd_decoder *decoder, const zstd_settings *settings,
                     const nostall_zstd_batch *batch, bool only_measures, zstd_queue *queue);
 

@@ -6,7 +6,7 @@
 #include "base/numbers.h"
 #include "base/workers.h"
 #include "memory/resource.h"
-#include "zstd/api/decoder.h"
+#include "zstd/api/verdict.h"
 
 enum { STAGED_PIECE_BYTES = 1 << 20, STAGED_PIECE_NS = 100000, OUTPUT_ALIGNMENT = 32 };
 
@@ -87,6 +87,8 @@ static status decode_and_upload(host_call *call) {
     staged.capacity_bytes = call->capacities;
     status result = zstd_cpu_decode(&call->decoder->cpu, &staged, &call->all);
     if (result == STATUS_OK) result = deliver_outputs(call, outputs);
+    if (result == STATUS_OK)
+        result = zstd_follow(zstd_last_stream(&staged, call->queue.stream), call->queue.stream);
     return zstd_free_after(result, call->decoder->staging, pinned, size_bytes, call->queue.stream);
 }
 
@@ -161,11 +163,14 @@ static status decode_staged(host_call *call, const size_t *pinned, uint8_t *devi
     staged.statuses = (nostall_zstd_status *)(words + STATUSES * count);
     zstd_settings settings = call->decoder->settings;
     settings.has_preset_statuses = true;
-    TRY(gpu_copy(device, pinned, upload_bytes, call->queue.stream));
+    CUstream stream = call->queue.stream, last = zstd_last_stream(b, stream);
+    staged.verdict_stream = last;
+    staged.has_verdict_stream |=
+        zstd_host_may_verify(call->all.largest_checked_bytes, b->total_bytes);
+    TRY(gpu_copy(device, pinned, upload_bytes, stream));
     TRY(zstd_enqueue(call->decoder, &settings, &staged, false, &call->queue));
-    TRY(gpu_copy(b->decoded_bytes, staged.decoded_bytes, count * sizeof *b->decoded_bytes,
-                 call->queue.stream));
-    TRY(gpu_copy(b->statuses, staged.statuses, count * sizeof *b->statuses, call->queue.stream));
+    TRY(gpu_copy(b->decoded_bytes, staged.decoded_bytes, count * sizeof *b->decoded_bytes, last));
+    TRY(gpu_copy(b->statuses, staged.statuses, count * sizeof *b->statuses, last));
     if (!call->is_to_host) return STATUS_OK;
     TRY(CUDA_CALL(cuStreamSynchronize, call->queue.stream));
     TRY(deliver_outputs(call, (void *const *)(pinned + OUTPUTS * count)));
@@ -188,7 +193,8 @@ static status upload_and_decode(host_call *call) {
         result = decode_staged(call, pinned, device, upload_bytes);
     }
     result = zstd_free_after(result, d->staging, pinned, upload_bytes, stream);
-    return zstd_free_after(result, d->scratch, device, device_bytes, stream);
+    return zstd_free_after(result, d->scratch, device, device_bytes,
+                           zstd_last_stream(&call->batch, stream));
 }
 
 // ---- The call ----
@@ -197,11 +203,11 @@ static status take_route(host_call *call, nostall_zstd_route route, CUstream str
     if (route == NOSTALL_ZSTD_ROUTE_CPU && call->is_to_host)
         return zstd_cpu_decode(&call->decoder->cpu, &call->batch, &call->all);
     TRY(zstd_enter_stream(call->decoder, stream, &call->queue));
-    status result;
+    status result = zstd_check_verdict_stream(&call->batch, &call->queue);
     if (!gpu_is_running(stream))
         result = FAIL(STATUS_BAD_INPUT,
                       "a decode from host memory cannot be captured; capture nostall_zstd_decode");
-    else
+    if (result == STATUS_OK)
         result =
             route == NOSTALL_ZSTD_ROUTE_CPU ? decode_and_upload(call) : upload_and_decode(call);
     zstd_leave(&call->queue);
@@ -220,6 +226,7 @@ nostall_status nostall_zstd_decode_host(nostall_zstd_decoder *decoder,
                     "`output_kind` is NOSTALL_MEMORY_DEVICE or NOSTALL_MEMORY_HOST, not %d",
                     output_kind);
     if (!call.batch.count) return STATUS_OK;
+    call.batch.has_verdict_stream &= !call.is_to_host;
     status result = survey_inputs(&call);
     if (result == STATUS_OK) {
         nostall_zstd_route taken = choose_route(&call);

@@ -138,6 +138,16 @@ void zstd_leave(const zstd_queue *queue) {
     gpu_pop(queue->has_pushed);
 }
 
+status zstd_follow(CUstream later, CUstream earlier) {
+    if (later == earlier) return STATUS_OK;
+    CUevent event;
+    TRY(CUDA_CALL(cuEventCreate, &event, CU_EVENT_DISABLE_TIMING));
+    status result = CUDA_CALL(cuEventRecord, event, earlier);
+    if (result == STATUS_OK) result = CUDA_CALL(cuStreamWaitEvent, later, event, 0);
+    driver.cuEventDestroy_v2(event);
+    return result;
+}
+
 status zstd_launch_on(void *queue, const zstd_launch *launch, const void *job) {
     const zstd_queue *q = queue;
     void *parameters[] = {(void *)job};

@@ -32,5 +32,8 @@ typedef struct {
 status zstd_enter(int gpu, CUstream stream, zstd_queue *queue);
 void zstd_leave(const zstd_queue *queue);
 
+// Makes `later` wait for what is queued on `earlier` now, whose context is current.
+status zstd_follow(CUstream later, CUstream earlier);
+
 // A zstd_launcher, whose state is a zstd_queue.
 status zstd_launch_on(void *queue, const zstd_launch *launch, const void *job);

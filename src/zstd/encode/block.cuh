@@ -18,12 +18,17 @@ PORTABLE uint32_t likely_literal_cost(uint32_t block_bytes) {
     return sum_over_encoder(cost).total / block_bytes;
 }
 
-// Each is serial, so each has a warp to itself. It ends with a barrier.
+// Each FSE table has a warp to itself, while the team's second half has the bytes' codes. It ends
+// with a barrier.
 PORTABLE void build_tables(byte_span literals, uint32_t different, uint32_t sequence_count) {
     encode_shared *shared = team_memory();
-    uint32_t code = lane_index() ? UINT32_MAX : thread_index() / WARP;
-    if (code == CODE_WEIGHT && wants_huffman(literals, different))
-        build_huffman_code(&shared->huffman, different);
+    uint32_t code = thread_index() / WARP, byte = thread_index() - MAX_HUFFMAN_SYMBOLS;
+    if (wants_huffman(literals, different)) {
+        choose_weights(&shared->huffman, different);
+        if (code == CODE_WEIGHT) describe_tree(&shared->huffman);
+        if (byte < MAX_HUFFMAN_SYMBOLS)
+            shared->huffman_codes[byte] = (uint16_t)huffman_code(&shared->huffman, byte);
+    }
     if (code < CODE_WEIGHT && sequence_count)
         choose_sequence_table(&shared->tables[code], &shared->descriptions[code], code,
                               shared->symbol_counts[code], sequence_count);
@@ -55,13 +60,14 @@ PORTABLE encoded_block encode_block(const encode_job *job, block_source source, 
     byte_span bytes = span_of(source.window.at + source.start, size_bytes), left = bytes;
     encoded_block raw = {BLOCK_RAW, size_bytes, bytes};
     if (!size_bytes) return raw;
+    prefetch_span(bytes);
     count_bytes(bytes);
     bool is_run = team_memory()->byte_counts[*bytes.at] == size_bytes;
     encoded_block run = {BLOCK_RLE, size_bytes, span_of(bytes.at, 1)};
     if (is_run && may_be_run) return run;
 
     uint32_t count = job->search_count && !is_run ? find_sequences(job, source, &left, slot) : 0;
-    uint32_t different = rank_literals();
+    uint32_t different = rank_bytes();
     build_tables(left, different, count);
     literals_section literals = measure_literals(left, different);
     sequences_section sequences = measure_sequences(count, slot);

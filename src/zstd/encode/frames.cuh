@@ -67,21 +67,10 @@ PORTABLE uint64_t take_place(encode_input *input, uint64_t number, uint32_t size
     return *handed;
 }
 
-// These two are by the whole team, and give the place after what they wrote.
+// By the whole team. Gives the place after what it wrote.
 PORTABLE uint8_t *store_number(uint8_t *to, uint64_t value, uint32_t size_bytes) {
     if (thread_index() < size_bytes) to[thread_index()] = (uint8_t)(value >> 8 * thread_index());
     return to + size_bytes;
-}
-
-PORTABLE uint8_t *store_span(uint8_t *to, byte_span from) {
-    uint32_t at = least32((uint32_t)(0 - (uintptr_t)to) % 8, from.size_bytes);
-    uint32_t end = from.size_bytes - (from.size_bytes - at) % 8;
-    if (thread_index() < at) to[thread_index()] = from.at[thread_index()];
-    for (at += 8 * thread_index(); at < end; at += 8 * ENCODE_THREADS)
-        *(uint64_t *)(to + at) = word_at(from, at);
-    if (end + thread_index() < from.size_bytes)
-        to[end + thread_index()] = from.at[end + thread_index()];
-    return to + from.size_bytes;
 }
 
 PORTABLE block_source source_of(const uint8_t *input, uint64_t input_bytes, uint64_t number) {
@@ -89,7 +78,7 @@ PORTABLE block_source source_of(const uint8_t *input, uint64_t input_bytes, uint
     uint32_t history_bytes = (uint32_t)least64(start, MOST_HISTORY_BYTES);
     uint32_t size_bytes = (uint32_t)least64(input_bytes - start, MAX_BLOCK_BYTES);
     block_source source = {span_of(input + (start - history_bytes), history_bytes + size_bytes),
-                           history_bytes};
+                           history_bytes, segment_bytes_for(size_bytes)};
     return source;
 }
 

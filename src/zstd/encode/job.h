@@ -5,7 +5,8 @@
 //              search.cuh     finds a match for every position, in the block or the bytes before it
 //              parse.cuh      chooses among them, with a thread for each segment of the block
 //              join.cuh       joins the segments' choices into sequences and literals
-//              literals.cuh   codes the literals, and sequences.cuh the sequences
+//              literals.cuh   codes the literals, with a code from huffman.cuh
+//              sequences.cuh  codes the sequences, with tables from tables.cuh
 //              frames.cuh     copies the result to its place after the block before it
 //   seal     adds the checksums
 //
@@ -14,13 +15,14 @@
 #pragma once
 
 #include "zstd/format/frame_encoding.h"
-#include "zstd/format/huffman_encoding.h"
+#include "zstd/format/fse_encoding.h"
+#include "zstd/format/huffman.h"
 #include "zstd/kernels/job.h"
 
 enum {
     ENCODE_THREADS = 512,
-    SEGMENT_BYTES = MAX_BLOCK_BYTES / ENCODE_THREADS,
-    MOST_PIECES = SEGMENT_BYTES / MIN_MATCH_BYTES + 2, // the first and the last may be shorter
+    MOST_SEGMENT_BYTES = MAX_BLOCK_BYTES / ENCODE_THREADS,
+    MOST_PIECES = MOST_SEGMENT_BYTES / MIN_MATCH_BYTES + 2, // the first and the last may be shorter
     MOST_SEQUENCES = MAX_BLOCK_BYTES / MIN_MATCH_BYTES + ENCODE_THREADS,
     MOST_SEARCHES = 3,
 };
@@ -92,11 +94,34 @@ typedef struct {
     uint32_t offsets[3]; // the latest that differ, or 0
 } segment_total;
 
+enum {
+    MOST_DIRECT_WEIGHTS = 128,
+    MOST_CODED_WEIGHT_BYTES = 127,
+    WEIGHT_ACCURACY = 6,
+    // Coded weights are written out before it is known whether they fit.
+    TREE_ROOM_BYTES = MAX_DESCRIPTION_BYTES + MAX_HUFFMAN_SYMBOLS * WEIGHT_ACCURACY / 8,
+};
+
+typedef struct {
+    uint8_t weights[MAX_HUFFMAN_SYMBOLS];
+    uint32_t max_bits;
+    uint32_t description_bytes; // 0 if the format cannot describe it
+    uint32_t description[TREE_ROOM_BYTES / 4];
+    // Only while the weights are being chosen. `places` are the ranked symbols' in each list.
+    uint8_t ranked[MAX_HUFFMAN_SYMBOLS];
+    uint32_t ranked_counts[MAX_HUFFMAN_SYMBOLS], lists[2][2 * MAX_HUFFMAN_SYMBOLS];
+    uint16_t places[MAX_CODE_BITS][MAX_HUFFMAN_SYMBOLS];
+    // Only while they are being described:
+    uint32_t weight_counts[SYMBOL_ROOM];
+    fse_encoder table;
+    bit_field fields[MAX_HUFFMAN_SYMBOLS];
+} huffman_encoder;
+
 // As many as leave all within the 64 KiB that every GPU gives a team.
 enum { HASH_ENTRIES = 15872 };
 
 typedef struct {
-    uint32_t byte_counts[MAX_HUFFMAN_SYMBOLS], symbol_counts[3][MAX_FSE_SYMBOLS];
+    uint32_t byte_counts[MAX_HUFFMAN_SYMBOLS], symbol_counts[3][SYMBOL_ROOM];
     uint32_t warp_sums[ENCODE_THREADS / WARP];
     uint64_t handed[2]; // by one thread to the others
     union {
@@ -105,7 +130,7 @@ typedef struct {
             segment_edges edges[ENCODE_THREADS + 1];
             segment_total totals[ENCODE_THREADS];
             // A bit for each byte that is a literal, and a word more to spread the banks.
-            uint32_t literal_bits[ENCODE_THREADS][SEGMENT_BYTES / 32 + 1];
+            uint32_t literal_bits[ENCODE_THREADS][MOST_SEGMENT_BYTES / 32 + 1];
         };
         struct {
             huffman_encoder huffman;
@@ -113,7 +138,10 @@ typedef struct {
             uint32_t stream_ends[4];
             fse_encoder tables[3];
             table_description descriptions[3];
-            uint32_t states[ENCODE_THREADS];
+            // Of each thread's run of sequences: the states after it, and whether it is plain.
+            uint16_t end_states[3][ENCODE_THREADS];
+            bool is_plain[3][ENCODE_THREADS + 1];
+            uint16_t leaps[3][MAX_FSE_STATES]; // where a plain run leads each state
         };
     };
 } encode_shared;

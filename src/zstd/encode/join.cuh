@@ -9,13 +9,15 @@
 // A thread codes this many sequences at least; sequences.cuh says why.
 enum { LEAST_ROWS = 32 };
 
+enum { SEGMENT_WORDS = MOST_SEGMENT_BYTES / 32 }; // of a bit for each byte
+
 PORTABLE uint32_t rows_for(uint32_t sequence_count) {
     return greater32((sequence_count + ENCODE_THREADS - 1) / ENCODE_THREADS, LEAST_ROWS);
 }
 
 typedef struct {
     const match_piece *pieces; // ENCODE_THREADS apart
-    uint32_t count;
+    uint32_t count, segment_bytes;
     uint32_t first;        // 1 if the first piece goes on from the segment before
     uint32_t beyond_bytes; // of the last piece's match, in later segments
 } segment_pieces;
@@ -35,7 +37,7 @@ PORTABLE void show_edges(const segment_pieces *s) {
         match_piece head = s->pieces[0], tail = s->pieces[(size_t)(s->count - 1) * ENCODE_THREADS];
         own.head_offset = head.start ? 0 : head.offset;
         own.head_bytes = head.end;
-        own.tail_offset = tail.end == SEGMENT_BYTES ? tail.offset : 0;
+        own.tail_offset = tail.end == s->segment_bytes ? tail.offset : 0;
         own.tail_bytes = (uint16_t)(tail.end - tail.start);
     }
     edges[thread_index()] = own;
@@ -48,17 +50,18 @@ PORTABLE void follow_earlier_match(block_source source, match_piece *head) {
     const segment_edges *edges = team_memory()->edges, *own = &edges[thread_index()];
     if (own == edges || !own->head_offset || !own[-1].tail_offset) return;
     const segment_edges *first = own - 1;
-    while (first > edges && first->tail_bytes == SEGMENT_BYTES && first[-1].tail_offset) first--;
+    while (first > edges && first->tail_bytes == source.segment_bytes && first[-1].tail_offset)
+        first--;
     if (first->tail_offset == own->head_offset) return;
-    uint32_t start = source.start + thread_index() * SEGMENT_BYTES;
-    uint32_t limit = least32(start + SEGMENT_BYTES, source.window.size_bytes);
+    uint32_t start = source.start + thread_index() * source.segment_bytes;
+    uint32_t limit = least32(start + source.segment_bytes, source.window.size_bytes);
     if (match_end(source.window, start, first->tail_offset, limit) == start + own->head_bytes)
         head->offset = first->tail_offset;
 }
 
 PORTABLE segment_pieces meet_neighbours(block_source source, encode_slot *slot, uint32_t count) {
     const segment_edges *edges = team_memory()->edges;
-    segment_pieces s = {&slot->pieces[0][thread_index()], count, 0, 0};
+    segment_pieces s = {&slot->pieces[0][thread_index()], count, source.segment_bytes, 0, 0};
     show_edges(&s);
     follow_earlier_match(source, &slot->pieces[0][thread_index()]);
     team_sync();
@@ -66,7 +69,7 @@ PORTABLE segment_pieces meet_neighbours(block_source source, encode_slot *slot, 
     s.first = thread_index() && goes_on(thread_index() - 1);
     for (uint32_t segment = thread_index(); s.first < count && goes_on(segment);) {
         s.beyond_bytes += edges[++segment].head_bytes;
-        if (edges[segment].head_bytes < SEGMENT_BYTES) break;
+        if (edges[segment].head_bytes < s.segment_bytes) break;
     }
     return s;
 }
@@ -75,10 +78,17 @@ typedef struct {
     uint32_t start, end, offset; // the places count from the block's start
 } whole_match;
 
-// Its offset is 0 if it is too short.
-PORTABLE whole_match match_of_piece(const segment_pieces *s, uint32_t index) {
-    match_piece piece = s->pieces[(size_t)index * ENCODE_THREADS];
-    uint32_t base = thread_index() * SEGMENT_BYTES;
+// As one word, since taking it apart would wait for the load.
+PORTABLE uint64_t load_piece(const segment_pieces *s, uint32_t index) {
+    return index < s->count ? *(const uint64_t *)&s->pieces[(size_t)index * ENCODE_THREADS] : 0;
+}
+
+// `next` is the piece at that index, and is replaced by the one after, which loads meanwhile. The
+// offset is 0 if the match is too short.
+PORTABLE whole_match take_piece(const segment_pieces *s, uint32_t index, uint64_t *next) {
+    match_piece piece = {(uint32_t)*next, (uint16_t)(*next >> 32), (uint16_t)(*next >> 48)};
+    *next = load_piece(s, index + 1);
+    uint32_t base = thread_index() * s->segment_bytes;
     whole_match m = {base + piece.start,
                      base + piece.end + (index + 1 == s->count ? s->beyond_bytes : 0),
                      piece.offset};
@@ -98,20 +108,22 @@ PORTABLE void mark_not_literal(uint32_t start, uint32_t end) {
 // It also marks the segment's literals.
 PORTABLE segment_total total_of_segment(const segment_pieces *s, uint32_t block_bytes) {
     uint32_t *bits = team_memory()->literal_bits[thread_index()];
-    uint32_t base = thread_index() * SEGMENT_BYTES;
+    uint32_t base = thread_index() * s->segment_bytes;
     segment_total total = {0, 0, 0, {0, 0, 0}};
-    for (uint32_t i = 0; i < SEGMENT_BYTES / 32; i++) bits[i] = ~0U;
-    mark_not_literal(block_bytes - least32(base, block_bytes), SEGMENT_BYTES);
+    for (uint32_t i = 0; i < SEGMENT_WORDS; i++) bits[i] = ~0U;
+    mark_not_literal(least32(block_bytes - least32(base, block_bytes), s->segment_bytes),
+                     MOST_SEGMENT_BYTES);
     if (s->first) mark_not_literal(0, s->pieces[0].end);
+    uint64_t next = load_piece(s, s->first);
     for (uint32_t i = s->first; i < s->count; i++) {
-        whole_match m = match_of_piece(s, i);
+        whole_match m = take_piece(s, i, &next);
         if (!m.offset) continue;
-        mark_not_literal(m.start - base, least32(m.end - base, SEGMENT_BYTES));
+        mark_not_literal(m.start - base, least32(m.end - base, s->segment_bytes));
         use_offset(total.offsets, m.offset);
         total.sequences++;
         total.end = m.end;
     }
-    for (uint32_t i = 0; i < SEGMENT_BYTES / 32; i++) total.literals += count_ones(bits[i]);
+    for (uint32_t i = 0; i < SEGMENT_WORDS; i++) total.literals += count_ones(bits[i]);
     return total;
 }
 
@@ -167,12 +179,13 @@ PORTABLE void store_sequence(encode_slot *slot, uint32_t place, uint32_t literal
 PORTABLE void store_sequences(const segment_pieces *s, segment_total before, uint32_t all,
                               encode_slot *slot) {
     uint32_t rows = rows_for(all), later = all - before.sequences;
+    uint32_t row = later % rows, coder = later / rows;
+    uint64_t next = load_piece(s, s->first);
     for (uint32_t i = s->first; i < s->count; i++) {
-        whole_match m = match_of_piece(s, i);
+        whole_match m = take_piece(s, i, &next);
         if (!m.offset) continue;
-        later--;
-        store_sequence(slot, later % rows * ENCODE_THREADS + later / rows, m.start - before.end,
-                       m.end - m.start,
+        if (!row--) row = rows - 1, coder--;
+        store_sequence(slot, row * ENCODE_THREADS + coder, m.start - before.end, m.end - m.start,
                        offset_value(before.offsets, m.offset, m.start > before.end));
         use_offset(before.offsets, m.offset);
         before.end = m.end;
@@ -180,18 +193,24 @@ PORTABLE void store_sequences(const segment_pieces *s, segment_total before, uin
 }
 
 // A warp goes through its threads' segments together, so that its accesses are neighbours.
-PORTABLE void gather_literals(const uint8_t *block, encode_slot *slot) {
+PORTABLE void gather_literals(block_source source, encode_slot *slot) {
     const encode_shared *shared = team_memory();
     uint32_t lane = lane_index(), first = thread_index() - lane;
     uint32_t count = first ? shared->totals[first - 1].literals : 0;
     for (uint32_t segment = first; segment < first + WARP; segment++) {
         if (count == shared->totals[segment].literals) continue;
+        const uint8_t *from =
+            source.window.at + (source.start + segment * source.segment_bytes + lane);
+        // All loads come first, since none may pass a store.
+        uint8_t bytes[SEGMENT_WORDS];
         UNROLLED
-        for (uint32_t i = 0; i < SEGMENT_BYTES / 32; i++) {
+        for (size_t i = 0; i < SEGMENT_WORDS; i++)
+            bytes[i] = shared->literal_bits[segment][i] >> lane & 1 ? from[32 * i] : 0;
+        UNROLLED
+        for (uint32_t i = 0; i < SEGMENT_WORDS; i++) {
             uint32_t bits = shared->literal_bits[segment][i];
             if (bits >> lane & 1)
-                slot->literals[count + count_ones(bits & lanes_below(lane))] =
-                    block[segment * SEGMENT_BYTES + 32 * i + lane];
+                slot->literals[count + count_ones(bits & lanes_below(lane))] = bytes[i];
             count += count_ones(bits);
         }
     }
@@ -200,14 +219,13 @@ PORTABLE void gather_literals(const uint8_t *block, encode_slot *slot) {
 // Gives what the block comes to, and counts its symbols. A barrier is due before and after.
 PORTABLE segment_total join_segments(block_source source, uint32_t piece_count, encode_slot *slot) {
     encode_shared *shared = team_memory();
-    for (uint32_t code = 0; code < 3; code++)
-        clear_words(shared->symbol_counts[code], MAX_FSE_SYMBOLS);
+    for (uint32_t code = 0; code < 3; code++) clear_words(shared->symbol_counts[code], SYMBOL_ROOM);
     segment_pieces s = meet_neighbours(source, slot, piece_count);
     scan_totals(total_of_segment(&s, source.window.size_bytes - source.start));
     segment_total all = shared->totals[ENCODE_THREADS - 1], before = {0, 0, 0, {0, 0, 0}};
     if (!all.sequences) return all;
     if (thread_index()) before = shared->totals[thread_index() - 1];
     store_sequences(&s, before, all.sequences, slot);
-    gather_literals(source.window.at + source.start, slot);
+    gather_literals(source, slot);
     return all;
 }

@@ -3,7 +3,7 @@
 // write.
 #pragma once
 
-#include "zstd/encode/team.cuh"
+#include "zstd/encode/huffman.cuh"
 
 // Fewer literals than this cannot pay for a tree and four streams.
 enum { LEAST_CODED_LITERALS = 32, STREAM_THREADS = ENCODE_THREADS / 4, JUMP_TABLE_BYTES = 6 };
@@ -15,14 +15,6 @@ typedef struct {
     // Of this thread, with Huffman's code: its literals, and its place in their stream.
     uint32_t first, end, bit;
 } literals_section;
-
-// Gives how many different bytes the literals have. It ends with a barrier.
-PORTABLE uint32_t rank_literals(void) {
-    encode_shared *shared = team_memory();
-    bool is_symbol = thread_index() < MAX_HUFFMAN_SYMBOLS;
-    if (is_symbol) rank_symbol(&shared->huffman, shared->byte_counts, thread_index());
-    return team_sum(is_symbol && shared->byte_counts[thread_index()]);
-}
 
 PORTABLE bool wants_huffman(byte_span literals, uint32_t different) {
     return different > 1 && literals.size_bytes >= LEAST_CODED_LITERALS;
@@ -37,7 +29,7 @@ PORTABLE uint32_t stream_bytes(uint32_t stream) {
 // A stream is read backwards, so its first thread has its last literals.
 PORTABLE void share_out_literals(literals_section *s) {
     uint32_t quarter = (s->bytes.size_bytes + 3) / 4;
-    uint32_t each = (quarter + 8 * STREAM_THREADS - 1) / (8 * STREAM_THREADS) * 8;
+    uint32_t each = ((quarter - 1) / (sizeof(quad) * STREAM_THREADS) + 1) * sizeof(quad);
     uint32_t start = thread_index() / STREAM_THREADS * quarter;
     uint32_t count = least32(quarter, s->bytes.size_bytes - start);
     uint32_t first = (STREAM_THREADS - 1 - thread_index() % STREAM_THREADS) * each;
@@ -48,17 +40,15 @@ PORTABLE void share_out_literals(literals_section *s) {
 // Gives the size of the tree and the streams.
 PORTABLE uint32_t measure_streams(literals_section *s) {
     encode_shared *shared = team_memory();
-    if (thread_index() < MAX_HUFFMAN_SYMBOLS)
-        shared->huffman_codes[thread_index()] =
-            (uint16_t)huffman_code(&shared->huffman.tree, thread_index());
-    team_sync();
     share_out_literals(s);
     uint32_t bits = 0, stream = thread_index() / STREAM_THREADS;
-    for (uint32_t at = s->first; at < s->end; at += 8) {
-        uint64_t word = word_at(s->bytes, at);
+    loading_quad next = load_quad(s->bytes, s->first);
+    for (uint32_t at = s->first; at < s->end; at += sizeof(quad)) {
+        quad own = quad_of(next);
+        next = load_quad(s->bytes, at + sizeof(quad));
         UNROLLED
-        for (uint32_t i = 0; i < 8; i++)
-            if (at + i < s->end) bits += shared->huffman_codes[word >> 8 * i & 255] & 15U;
+        for (uint32_t i = 0; i < sizeof own; i++)
+            if (at + i < s->end) bits += shared->huffman_codes[byte_of(own, i)] & 15U;
     }
     s->bit = sum_over_encoder(bits).before;
     if ((thread_index() + 1) % STREAM_THREADS == 0) shared->stream_ends[stream] = s->bit + bits;
@@ -89,14 +79,14 @@ PORTABLE literals_section measure_literals(byte_span literals, uint32_t differen
 PORTABLE void write_stream(const literals_section *s, uint32_t at, encode_slot *slot) {
     const uint16_t *codes = team_memory()->huffman_codes;
     bit_writer w = writer_at(slot, 8 * at + s->bit);
-    for (uint32_t words = (s->end - s->first + 7) / 8; words--;) {
-        uint32_t first = s->first + 8 * words;
-        uint64_t word = word_at(s->bytes, first);
+    for (uint32_t quads = (s->end - s->first + sizeof(quad) - 1) / sizeof(quad); quads--;) {
+        uint32_t first = s->first + sizeof(quad) * quads;
+        quad own = quad_at(s->bytes, first);
         UNROLLED
-        for (uint32_t pair = 0; pair < 4; pair++) {
-            uint32_t i = 6 - 2 * pair;
-            uint32_t low = first + i + 1 < s->end ? codes[word >> 8 * (i + 1) & 255] : 0;
-            uint32_t high = first + i < s->end ? codes[word >> 8 * i & 255] : 0;
+        for (uint32_t pair = sizeof own / 2; pair--;) {
+            uint32_t i = 2 * pair;
+            uint32_t low = first + i + 1 < s->end ? codes[byte_of(own, i + 1)] : 0;
+            uint32_t high = first + i < s->end ? codes[byte_of(own, i)] : 0;
             put_bits(&w, low >> 4 | high >> 4 << (low & 15), (low & 15) + (high & 15));
         }
     }
@@ -111,7 +101,7 @@ PORTABLE void write_literals(const literals_section *s, encode_slot *slot) {
         put_bytes(slot, at, s->bytes.at, s->stored_bytes);
         return;
     }
-    at = put_bytes(slot, at, huffman->description, huffman->description_bytes);
+    at = put_bytes(slot, at, (const uint8_t *)huffman->description, huffman->description_bytes);
     for (uint32_t stream = 0; stream < 3; stream++)
         at = put_number(slot, at, stream_bytes(stream), 2);
     for (uint32_t stream = 0; stream < thread_index() / STREAM_THREADS; stream++)

@@ -7,6 +7,8 @@
 #include "base/numbers.h"
 
 _Static_assert(ENCODE_SHARED_BYTES <= 64 << 10, "compute capability 7.5 gives a team no more");
+_Static_assert(ENCODE_THREADS == 2 * MAX_HUFFMAN_SYMBOLS, "huffman.cuh halves the team");
+_Static_assert((int)ENCODE_THREADS >= (int)MAX_FSE_STATES, "each state has a thread");
 
 // A table forgets a place once a few times its entries have followed, so the further back a search
 // looks, the fewer places it keeps. docs/benchmarks.md has the ratios.

@@ -1,60 +1,47 @@
-// What all steps of the encoder use: reading at any address, sums over a team, and writing bits.
+// What all steps of the encoder use: comparing bytes, sums over a team, and writing bits.
 #pragma once
 
 #include "zstd/encode/job.h"
-#include "zstd/kernels/threads.cuh"
-
-// Bytes in global memory.
-typedef struct {
-    const uint8_t *at;
-    uint32_t size_bytes;
-} byte_span;
+#include "zstd/kernels/spans.cuh"
 
 // A block, at the end of as much of its input as its matches may reach. Positions count from there.
 typedef struct {
     byte_span window;
     uint32_t start;
+    uint32_t segment_bytes; // of the block, for each thread; a multiple of 32
 } block_source;
-
-PORTABLE byte_span span_of(const void *at, uint32_t size_bytes) {
-    byte_span span = {GLOBAL(const uint8_t *, (const uint8_t *)at), size_bytes};
-    return span;
-}
 
 PORTABLE encode_shared *team_memory(void) {
     return (encode_shared *)shared_body();
-}
-
-// Eight bytes, of which those past the end are zeros. Nothing outside the span is read.
-PORTABLE uint64_t word_at(byte_span span, uint32_t position) {
-    uint32_t skipped = (uint32_t)((uintptr_t)span.at + position) % 8;
-    if (position >= skipped && position - skipped + 16 <= span.size_bytes) {
-        const uint64_t *words = (const uint64_t *)(span.at + (position - skipped));
-        return words[0] >> 8 * skipped | words[1] << 1 << (63 - 8 * skipped);
-    }
-    uint64_t word = 0;
-    ROLLED
-    for (uint32_t at = least32(position + 8, span.size_bytes); at > position; at--)
-        word = word << 8 | span.at[at - 1];
-    return word;
 }
 
 PORTABLE uint32_t lowest_bit(uint32_t value) {
     return highest_bit(value & (0 - value));
 }
 
-// How many of a word's lowest bytes are zeros.
-PORTABLE uint32_t low_zero_bytes(uint64_t word) {
-    if ((uint32_t)word) return lowest_bit((uint32_t)word) / 8;
-    return word ? 4 + lowest_bit((uint32_t)(word >> 32)) / 8 : 8;
+// How many bytes from the first on are the same in both.
+PORTABLE uint32_t equal_bytes(quad a, quad b) {
+    uint32_t passed = sizeof(quad), differing = 1;
+    UNROLLED
+    for (uint32_t i = 4; i--;)
+        if (a.words[i] != b.words[i]) passed = 4 * i, differing = a.words[i] ^ b.words[i];
+    return passed + lowest_bit(differing) / 8;
 }
 
 // Where the bytes from `position` on stop being those `offset` before, or `limit` if that is first.
 PORTABLE uint32_t match_end(byte_span window, uint32_t position, uint32_t offset, uint32_t limit) {
     ROLLED
-    for (uint32_t equal = 8; equal == 8 && position < limit; position += equal)
-        equal = low_zero_bytes(word_at(window, position) ^ word_at(window, position - offset));
+    for (uint32_t equal = sizeof(quad); equal == sizeof(quad) && position < limit;
+         position += equal)
+        equal = equal_bytes(quad_at(window, position), quad_at(window, position - offset));
     return least32(position, limit);
+}
+
+// By the whole team. The steps that follow then wait for the cache, and not for the GPU's memory.
+PORTABLE void prefetch_span(byte_span span) {
+    enum { LINE_BYTES = 128 };
+    uint32_t at = (uint32_t)(0 - (uintptr_t)span.at) % LINE_BYTES + LINE_BYTES * thread_index();
+    for (; at + 4 <= span.size_bytes; at += LINE_BYTES * ENCODE_THREADS) prefetch(span.at + at);
 }
 
 PORTABLE team_sums sum_over_encoder(uint32_t value) {
@@ -71,11 +58,14 @@ PORTABLE void count_bytes(byte_span span) {
     team_sync();
     clear_words(counts, MAX_HUFFMAN_SYMBOLS);
     team_sync();
-    for (uint32_t at = 8 * thread_index(); at < span.size_bytes; at += 8 * ENCODE_THREADS) {
-        uint64_t word = word_at(span, at);
+    const uint32_t stride = sizeof(quad) * ENCODE_THREADS;
+    uint32_t at = sizeof(quad) * thread_index();
+    for (loading_quad next = load_quad(span, at); at < span.size_bytes; at += stride) {
+        quad own = quad_of(next);
+        next = load_quad(span, at + stride);
         UNROLLED
-        for (uint32_t i = 0; i < 8; i++)
-            if (at + i < span.size_bytes) (void)atomic_add(&counts[word >> 8 * i & 255], 1U);
+        for (uint32_t i = 0; i < sizeof own; i++)
+            if (at + i < span.size_bytes) (void)atomic_add(&counts[byte_of(own, i)], 1U);
     }
     team_sync();
 }

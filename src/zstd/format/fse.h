@@ -6,7 +6,7 @@
 // What an FSE table codes. The first three are in the order of their descriptions.
 enum { CODE_LITERAL_LENGTH, CODE_OFFSET, CODE_MATCH_LENGTH, CODE_WEIGHT };
 enum { MODE_PREDEFINED, MODE_RLE, MODE_DESCRIBED, MODE_REPEAT };
-enum { MAX_FSE_SYMBOLS = 53 };
+enum { MAX_FSE_SYMBOLS = 53, SYMBOL_ROOM = 64 }; // the second is two for each lane of a warp
 
 PORTABLE_TABLE uint8_t symbol_limits[] = {36, 32, 53, 12};
 PORTABLE_TABLE uint8_t accuracy_limits[] = {9, 8, 9, 6};
@@ -57,6 +57,12 @@ PORTABLE uint32_t entry_for(uint32_t code, uint32_t symbol) {
     return symbol << ENTRY_SYMBOL_SHIFT | extra_bits << 8;
 }
 
+// A symbol's states are numbered upwards from its count, and the number gives the other two fields.
+PORTABLE uint32_t numbered_entry(uint32_t entry, uint32_t number, uint32_t accuracy) {
+    uint32_t top = highest_bit(number);
+    return entry | (accuracy - top) | (number - (1U << top)) << ENTRY_PREFIX_SHIFT;
+}
+
 // Reads a table's description (4.1.1), and gives its size in bytes, or 0 for a corrupt one.
 // `counts` may be NULL.
 PORTABLE uint32_t read_distribution(const uint8_t *at, uint32_t size_bytes, uint32_t code,
@@ -105,12 +111,9 @@ PORTABLE void build_fse_table(uint32_t *table, uint32_t code, int16_t *counts, u
             count--;
         }
     }
-    // A symbol's states are numbered upwards from its count, and the number gives both fields.
-    for (state = 0; state < size; state++) {
-        uint32_t entry = table[state], number = (uint32_t)counts[entry_symbol(entry)]++;
-        uint32_t top = highest_bit(number);
-        table[state] = entry | (accuracy - top) | (number - (1U << top)) << ENTRY_PREFIX_SHIFT;
-    }
+    for (state = 0; state < size; state++)
+        table[state] =
+            numbered_entry(table[state], (uint32_t)counts[entry_symbol(table[state])]++, accuracy);
 }
 
 PORTABLE uint32_t mode_of(const uint8_t *modes, uint32_t code) {
@@ -132,21 +135,13 @@ PORTABLE uint32_t skip_descriptions(const uint8_t *modes, uint32_t size_bytes, u
     return passed < size_bytes ? passed : 0;
 }
 
-// Builds a table whose mode is not MODE_REPEAT. `counts` is room for MAX_FSE_SYMBOLS.
-PORTABLE bool build_sequence_table(uint32_t *table, uint32_t code, uint32_t mode, const uint8_t *at,
+// For a table whose mode is not MODE_REPEAT. `counts` is room for MAX_FSE_SYMBOLS.
+PORTABLE bool read_sequence_counts(uint32_t code, uint32_t mode, const uint8_t *at,
                                    uint32_t size_bytes, int16_t *counts, uint32_t *accuracy) {
-    if (mode == MODE_RLE) {
-        *accuracy = 0;
-        if (*at >= symbol_limits[code]) return false;
-        table[0] = entry_for(code, *at);
-        return true;
-    }
-    if (mode == MODE_PREDEFINED) {
-        *accuracy = predefined_accuracies[code];
-        for (uint32_t i = 0; i < MAX_FSE_SYMBOLS; i++) counts[i] = predefined_counts[code][i];
-    } else if (!read_distribution(at, size_bytes, code, counts, accuracy)) {
-        return false;
-    }
-    build_fse_table(table, code, counts, *accuracy);
-    return true;
+    if (mode == MODE_DESCRIBED) return read_distribution(at, size_bytes, code, counts, accuracy);
+    uint32_t only = mode == MODE_RLE ? *at : 0;
+    *accuracy = mode == MODE_RLE ? 0 : predefined_accuracies[code];
+    for (uint32_t i = 0; i < MAX_FSE_SYMBOLS; i++)
+        counts[i] = (int16_t)(mode == MODE_RLE ? i == only : predefined_counts[code][i]);
+    return only < symbol_limits[code];
 }

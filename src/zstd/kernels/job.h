@@ -14,11 +14,11 @@
 #include "zstd/format/frame.h"
 #include "zstd/format/huffman.h"
 
-// The second line has the encoder's, which encode/job.h explains, and LZ4's.
+// Those of the second line are explained in the job.h of encode/, lz4/ and verdict/.
 // clang-format off
 #define ZSTD_KERNELS(X)                                                                 \
     X(begin) X(plan) X(entropy) X(place) X(execute) X(fill) X(jump) X(verify) X(finish) \
-    X(number) X(compress) X(seal) X(lz4)
+    X(number) X(compress) X(seal) X(lz4) X(relay) X(judge)
 // clang-format on
 
 enum { WARP = 32 };
@@ -139,10 +139,29 @@ typedef struct {
     uint32_t repeats[3]; // those after the input are left here
 } zstd_continuation;
 
+// A frame whose checksum `verify` has left for after the decode.
+typedef struct {
+    const uint8_t *data;
+    uint64_t size_bytes;
+    uint32_t checksum;
+    // Its input's, in the batch:
+    nostall_zstd_status *status;
+    size_t *decoded_bytes;
+} late_frame;
+
+// A smaller frame takes the GPU under half a millisecond.
+enum { LEAST_LATE_BYTES = 1 << 20, MOST_LATE_FRAMES = 1024 };
+
+typedef struct {
+    uint32_t count; // with those that found no room, and were verified at once
+    late_frame frames[MOST_LATE_FRAMES];
+} late_frames;
+
 typedef struct {
     nostall_zstd_batch batch;
     zstd_continuation *continuation; // or NULL
     gpu_dictionary dictionary;
+    late_frames *late; // or NULL
     zstd_input *inputs;
     zstd_arena arena;
     zstd_counters *next_counters; // which this round clears
@@ -150,7 +169,7 @@ typedef struct {
     uint32_t spare_bytes_each;
     uint64_t wide_bytes; // an input with a larger capacity is wide
     float share;         // how much of its worst case an input may take in one round
-    bool only_measures, verifies, has_preset_statuses;
+    bool only_measures, verifies, has_preset_statuses, is_first_slice;
 } zstd_job;
 
 // ---- Shared memory ----
@@ -170,7 +189,10 @@ typedef struct {
     uint32_t ring[SEQUENCE_RING_WORDS + 4]; // the first words are repeated at the end
     union {
         sequence_mark marks[2][WARP];
-        int16_t counts[3][MAX_FSE_SYMBOLS];
+        struct {
+            int16_t counts[3][SYMBOL_ROOM];
+            uint16_t ends[SYMBOL_ROOM];
+        };
     };
     uint32_t cursors[2]; // after those marks
     uint32_t accuracies[3], starts[4], count;

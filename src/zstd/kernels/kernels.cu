@@ -1,5 +1,5 @@
 // The decoder's kernels: how each shares out its work. job.h says how they follow one another. The
-// encoder's and LZ4's are compiled with them, into one module.
+// encoder's and all others are compiled with them, into one module.
 #include "zstd/encode/frames.cuh"
 #include "zstd/kernels/execute.cuh"
 #include "zstd/kernels/jump.cuh"
@@ -7,6 +7,7 @@
 #include "zstd/kernels/place.cuh"
 #include "zstd/kernels/verify.cuh"
 #include "zstd/lz4/decode.cuh"
+#include "zstd/verdict/judge.cuh"
 
 PORTABLE void clear_counters(zstd_counters *counters) {
     if (thread_index() < sizeof *counters / sizeof(uint32_t))
@@ -25,6 +26,7 @@ PORTABLE void continue_frame(zstd_input *input, const zstd_continuation *from) {
 KERNEL(begin, INPUT_THREADS, 1) {
     if (!team_index()) clear_counters(job.next_counters);
     size_t index = (size_t)team_index() * team_size() + thread_index();
+    if (!index && job.late && job.is_first_slice) job.late->count = 0;
     if (index >= job.batch.count) return;
     zstd_input *input = &job.inputs[index];
     input->walker = walk_from(job.batch.inputs[index], job.batch.input_bytes[index]);
@@ -115,13 +117,15 @@ KERNEL(jump, JUMP_THREADS, 4) {
         jump_piece(list_block(&job.arena, LIST_WIDE, turn / JUMP_PIECES), turn % JUMP_PIECES);
 }
 
-PORTABLE void verify_frames(const zstd_arena *arena, uint32_t team, uint32_t teams) {
+PORTABLE void verify_frames(const zstd_job *job, const zstd_arena *arena, uint32_t team,
+                            uint32_t teams) {
     const zstd_block *last = list_block(arena, LIST_CHECKSUMS, team);
-    for (; last; last = take_block(arena, LIST_CHECKSUMS, TURN_VERIFY, teams)) verify_frame(last);
+    for (; last; last = take_block(arena, LIST_CHECKSUMS, TURN_VERIFY, teams))
+        verify_frame(job, last);
 }
 
 KERNEL(verify, MAX_VERIFY_THREADS, 1) {
-    verify_frames(&job.arena, team_index(), team_count());
+    verify_frames(&job, &job.arena, team_index(), team_count());
 }
 
 // Runs as many rounds as one input needs, by one team and in an arena of the team's own.
@@ -140,7 +144,7 @@ PORTABLE void decode_rest(const zstd_job *job, zstd_input *input) {
         team_sync();
         if (!job->only_measures)
             execute_blocks(list_block(&arena, LIST_NARROW, 0), &job->dictionary);
-        verify_frames(&arena, 0, 1);
+        verify_frames(job, &arena, 0, 1);
         team_sync();
     }
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "zstd/kernels/bitstream.cuh"
+#include "zstd/kernels/fse_table.cuh"
 
 // A sequence is stored as its offset, and where its literals and its output end within the block.
 enum { POSITION_BITS = 17, POSITION_MASK = (1 << POSITION_BITS) - 1 };
@@ -180,7 +181,7 @@ PORTABLE void expand_marks(const sequence_slot *slot, sequence_helper *h, uint32
         GLOBAL(uint64_t *, h->sequences)[index] = pack_sequence(offset, literals_end, end);
 }
 
-// Sets the slot's count, which is 0 for a missing or corrupt block.
+// Builds the tables, and sets the slot's count, which is 0 for a missing or corrupt block.
 PORTABLE void start_helper(sequence_slot *slot, sequence_helper *h, const zstd_block *block) {
     if (!lane_index()) slot->count = 0;
     if (!block) return;
@@ -190,6 +191,13 @@ PORTABLE void start_helper(sequence_slot *slot, sequence_helper *h, const zstd_b
         !slot->starts[0] || !slot->starts[1] || !slot->starts[2] || !start ||
         !open_bitstream(&h->stream, s->modes + start, (uint32_t)(s->end - s->modes) - start);
     if (h->is_corrupt) return;
+    ROLLED
+    for (uint32_t code = 0; code < 3; code++) {
+        uint32_t *table = code == CODE_LITERAL_LENGTH ? slot->literal_lengths
+                          : code == CODE_OFFSET       ? slot->offsets
+                                                      : slot->match_lengths;
+        build_table_by_warp(table, code, slot->counts[code], slot->ends, slot->accuracies[code]);
+    }
     h->sequences = block->sequences;
     h->literal_count = s->literal_count;
     h->limit_bytes = block->limit_bytes;
@@ -216,21 +224,18 @@ PORTABLE void finish_helper(const sequence_helper *h, zstd_block *block) {
 
 // ---- The group ----
 
-// Parts 0 to 2 build that table, and part 3 finds the bitstream. A start of 0 tells of a failure.
+// Parts 0 to 2 read that table's counts, and part 3 finds the bitstream. A start of 0 tells of a
+// failure.
 PORTABLE void prepare_part(sequence_slot *slot, const zstd_block *block, uint32_t part) {
     const uint8_t *modes = part < 3 ? block->tables[part] : block->sections.modes;
     // A description in an earlier block is held to that block's end when that is decoded.
     uint32_t size_bytes =
         (uint32_t)least64((uint64_t)(block->sections.end - modes), MAX_BLOCK_BYTES);
     uint32_t start = skip_descriptions(modes, size_bytes, part);
-    if (start && part < 3) {
-        uint32_t *table = part == CODE_LITERAL_LENGTH ? slot->literal_lengths
-                          : part == CODE_OFFSET       ? slot->offsets
-                                                      : slot->match_lengths;
-        if (!build_sequence_table(table, part, mode_of(modes, part), modes + start,
-                                  size_bytes - start, slot->counts[part], &slot->accuracies[part]))
-            start = 0;
-    }
+    if (start && part < 3 &&
+        !read_sequence_counts(part, mode_of(modes, part), modes + start, size_bytes - start,
+                              slot->counts[part], &slot->accuracies[part]))
+        start = 0;
     slot->starts[part] = start;
 }
 

@@ -10,6 +10,7 @@
     extern "C" __global__ void __launch_bounds__(most_threads, resident) \
         nostall_zstd_##name(const __grid_constant__ job_type job)
 #define UNROLLED _Pragma("unroll")
+#define UNROLLED_BY_4 _Pragma("unroll 4")
 #define ROLLED _Pragma("unroll 1")
 
 // A team is what CUDA calls a block, a word that Zstandard has taken.
@@ -23,6 +24,7 @@
 
 #define warp_sync() __syncwarp()
 #define warp_ballot(condition) __ballot_sync(~0U, condition)
+#define warp_alike(value) __match_any_sync(~0U, value) // the lanes that have this one's
 #define warp_read(value, lane) __shfl_sync(~0U, (uint32_t)(value), (int)(lane))
 #define warp_read_below(value, distance) __shfl_up_sync(~0U, (uint32_t)(value), distance)
 
@@ -47,6 +49,8 @@ PORTABLE void *as_global(const void *address) {
 // The high word of high:low after a shift to the left by `bits` modulo 32.
 #define shift_in(high, low, bits) __funnelshift_l(low, high, bits)
 #define shift_in_at_most_32(high, low, bits) __funnelshift_lc(low, high, bits)
+// The low word of high:low after a shift to the right by `bits` modulo 32.
+#define shift_out(high, low, bits) __funnelshift_r(low, high, bits)
 #define greatest(a, b) max(a, b)
 #define pick_bytes(low, high, selector) __byte_perm(low, high, selector)
 

@@ -50,13 +50,26 @@ PORTABLE uint32_t team_checksum(const uint8_t *data, uint64_t size_bytes) {
     return thread_index() ? 0 : xxh_finish(products, data + 8 * count, size_bytes);
 }
 
+// By one thread. Says whether there was room for it.
+PORTABLE bool leave_for_later(const zstd_job *job, const zstd_input *input, late_frame frame) {
+    uint32_t place = atomic_add(&job->late->count, 1U);
+    frame.status = job->batch.statuses + (input - job->inputs);
+    frame.decoded_bytes = job->batch.decoded_bytes + (input - job->inputs);
+    if (place < MOST_LATE_FRAMES) job->late->frames[place] = frame;
+    return place < MOST_LATE_FRAMES;
+}
+
 // `block` is the frame's last.
-PORTABLE void verify_frame(const zstd_block *block) {
+PORTABLE void verify_frame(const zstd_job *job, const zstd_block *block) {
     if (team_any(block->input->status)) return;
     uint64_t size_bytes = block->start + block->size_bytes - block->frame_start;
-    const uint8_t *data =
-        size_bytes ? block->input->output + block->frame_start : block->sections.end;
-    uint32_t checksum = team_checksum(data, size_bytes);
-    if (!thread_index() && checksum != read_number(block->sections.end, 4))
+    late_frame frame = {
+        size_bytes ? block->input->output + block->frame_start : block->sections.end, size_bytes,
+        (uint32_t)read_number(block->sections.end, CHECKSUM_BYTES), NULL, NULL};
+    if (job->late && size_bytes >= LEAST_LATE_BYTES &&
+        team_any(!thread_index() && leave_for_later(job, block->input, frame)))
+        return;
+    uint32_t checksum = team_checksum(frame.data, size_bytes);
+    if (!thread_index() && checksum != frame.checksum)
         fail_input(block->input, NOSTALL_ZSTD_BAD_CHECKSUM);
 }

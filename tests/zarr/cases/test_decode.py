@@ -282,6 +282,24 @@ def test_bad_arguments_are_refused():
     assert contents(zstd.decode(FRAMES)) == PLAIN
 
 
+@pytest.mark.parametrize("place", [bytes, uploaded])
+def test_the_data_comes_before_the_verdict(stalled, place):
+    plain = PLAIN[2] * 10
+    frame = numcodecs.Zstd(1, checksum=True).encode(plain)
+    inputs = [place(frame), place(frame[:-1] + bytes([frame[-1] ^ 1]))]
+    stream, later = new_stream(), new_stream()
+    options = {"stream": stream, "verdict_stream": later, "sizes": len(plain)}
+    assert contents(ON_GPU.decode(inputs[:1] * 2, **options).check()) == [plain] * 2
+    with stalled(later, may_wait=getattr(cupy, "IS_STAND_IN", False)):
+        decoded = ON_GPU.decode(inputs, **options)
+        with stream:
+            assert contents(decoded[:1]) == [plain]
+        assert not decoded.done()
+    with pytest.raises(zstd.DecodeError) as raised:
+        decoded.check()
+    assert raised.value.failures == {1: "the checksum does not match"}
+
+
 @pytest.mark.usefixtures("real_gpu")
 def test_pytorch():
     torch = pytest.importorskip("torch")

@@ -109,7 +109,8 @@ def test_a_value_of_another_shape_is_refused_as_without_nostall(tmp_path):
     [
         (codecs.ZstdCodec(level=-5), "default"),
         (codecs.ZstdCodec(level=2, checksum=True), "default"),
-        (codecs.ZstdCodec(level=0), "strong"),
+        (codecs.ZstdCodec(level=0), "default"),
+        (codecs.ZstdCodec(level=4), "strong"),
         (codecs.ZstdCodec(level=9), "strong"),
         (codecs.BloscCodec(cname="zstd", clevel=1, shuffle="noshuffle"), "default"),
         (codecs.BloscCodec(cname="zstd", clevel=5, shuffle="noshuffle"), "strong"),
