@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/align.h"
+#include "base/invariant.h"
 #include "base/numbers.h"
 #include "memory/account.h"
 
@@ -80,6 +81,34 @@ block *shelf_at(const store *s, size_t place, block_class is) {
     return s->shelf.at[place];
 }
 
+// The sums are those of the lists, and each idle block is where a search of the shelf looks for it.
+// A check visits every block, so as many changes go unchecked after it.
+static void check_books(const store *s) {
+    static size_t skipped;
+    if (skipped) {
+        skipped--;
+        return;
+    }
+    int64_t live_bytes = 0, idle_bytes = 0;
+    size_t idle_count = 0;
+    const block *b;
+    TAILQ_FOREACH(b, &s->live, link) {
+        INVARIANT(!b->is_idle && b->home == s && b->asked_bytes <= b->size_bytes);
+        INVARIANT(block_at(b->address) == b);
+        live_bytes += footprint(s->memory, b->size_bytes);
+        skipped++;
+    }
+    TAILQ_FOREACH(b, &s->idle, link) {
+        INVARIANT(b->is_idle && b->home == s && !b->is_exported);
+        INVARIANT(shelf_at(s, place_of(s, b->is, b->size_bytes, b->freed), b->is) == b);
+        idle_bytes += footprint(s->memory, b->size_bytes);
+        idle_count++;
+    }
+    INVARIANT(live_bytes == s->live_bytes + s->slack_bytes && s->live_bytes <= s->peak_bytes);
+    INVARIANT(idle_bytes == s->idle_bytes && idle_count == s->shelf.count);
+    skipped += idle_count;
+}
+
 static void count_live(const block *b, int sign) {
     store *s = b->home;
     int64_t asked_bytes = footprint(s->memory, b->asked_bytes);
@@ -94,6 +123,7 @@ static void begin_life(block *b, int64_t asked_bytes) {
     TAILQ_INSERT_TAIL(&b->home->live, b, link);
     count_live(b, 1);
     note(b, POOL_ALLOCATED, asked_bytes);
+    if (CHECKS_INVARIANTS) check_books(b->home);
 }
 
 static void end_life(block *b) {
@@ -148,6 +178,7 @@ status block_shelve(block *b, fence freed) {
     s->shelf.at[place] = b;
     TAILQ_INSERT_TAIL(&s->idle, b, link);
     s->idle_bytes += footprint(s->memory, b->size_bytes);
+    if (CHECKS_INVARIANTS) check_books(s);
     return STATUS_OK;
 }
 
