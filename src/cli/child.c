@@ -10,13 +10,18 @@
 #include <unistd.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/command.h"
 
 // Container runtimes follow SIGTERM with SIGKILL after ten seconds.
 #define GRACE_NS (3 * SECOND_NS)
 
 static int cannot_start(const char *name, int error) {
-    if (error == ENOENT && !strchr(name, '/'))
+    if (ends_with(name, ".py") && !access(name, R_OK))
+        say("%s is not a command; put python before it", name);
+    else if (error == ENOENT && strchr(name, '='))
+        say("%s is not a command; to set a variable, put env before it", name);
+    else if (error == ENOENT && !strchr(name, '/'))
         say("%s: command not found; check its name and PATH", name);
     else
         say("cannot run %s: %s; check the path and its permissions", name, strerror(error));

@@ -12,6 +12,7 @@
 #include "base/numbers.h"
 #include "base/progress.h"
 #include "base/terminal.h"
+#include "base/text.h"
 
 #define FORMAT_INTO(text, format)                      \
     do {                                               \
@@ -52,8 +53,8 @@ bool number_option(const arguments *a, int index, double least, double *number) 
     const option *which = &a->command->options[index];
     if (*end == '%' && !strcmp(which->value, "PERCENT")) end++;
     if (end != text && !*end && isfinite(*number) && *number >= least) return true;
-    usage_error(a->command, "--%s takes a number of at least %g, not '%s'", which->name, least,
-                text);
+    usage_error(a->command, "--%s takes %s, a number of at least %g, not '%s'", which->name,
+                which->value, least, text);
     return false;
 }
 
@@ -155,6 +156,15 @@ static const option *read_word(arguments *a, const char *word, const char **valu
     return o;
 }
 
+// An option whose own value was left out takes the profile in its place.
+static int lack_operands(const command *c, const arguments *a) {
+    for (size_t i = 0; i < MAX_OPTIONS; i++)
+        if (a->values[i] && ends_with(a->values[i], ".nostall") && !c->takes_command)
+            return usage_error(c, "%s needs %s, since --%s took '%s' as its %s", c->name,
+                               c->operands, c->options[i].name, a->values[i], c->options[i].value);
+    return usage_error(c, "%s needs %s", c->name, c->operands);
+}
+
 int command_main(const command *c, int argc, char **argv) {
     arguments a = {.command = c, .operands = argv};
     bool options_ended = false;
@@ -183,8 +193,7 @@ int command_main(const command *c, int argc, char **argv) {
         }
     }
     argv[a.operand_count] = NULL;
-    if (a.operand_count < c->least_operands)
-        return usage_error(c, "%s needs %s", c->name, c->operands);
+    if (a.operand_count < c->least_operands) return lack_operands(c, &a);
     if (a.operand_count > c->most_operands)
         return usage_error(c, "unexpected argument '%s'", argv[c->most_operands]);
     return c->run(&a);

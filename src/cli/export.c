@@ -6,6 +6,7 @@
 
 #include "base/numbers.h"
 #include "base/progress.h"
+#include "base/text.h"
 #include "cli/command.h"
 #include "cli/saved_profile.h"
 #include "cli/saved_report.h"
@@ -123,7 +124,10 @@ static int run(const arguments *given) {
         return usage_error(given->command, "an export is not text; give -o a file, or redirect it");
     if (!to_stdout && is_an_operand(given, path))
         return usage_error(given->command, "-o would overwrite the input itself");
-    return exit_status_of(export(format, given, to_stdout));
+    status result = export(format, given, to_stdout);
+    if (result == STATUS_OK && format->write == write_parquet && ends_with(path, ".parquet"))
+        say("%s is a zip of several Parquet tables; read it with nostall.load, or unzip it", path);
+    return exit_status_of(result);
 }
 
 const command export_command = {

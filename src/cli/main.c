@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "cli/command.h"
 
 static const command *const commands[] = {
@@ -25,6 +26,11 @@ static int print_help(void) {
 static int run_named(const char *name, int argc, char **argv) {
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         if (!strcmp(name, commands[i]->name)) return command_main(commands[i], argc, argv);
+    if (ends_with(name, ".nostall"))
+        return usage_error(NULL, "unknown command '%s'; to read a profile, put report before it",
+                           name);
+    if (starts_with(file_name_of(name), "python") || strchr(name, '/'))
+        return usage_error(NULL, "unknown command '%s'; to record it, put run before it", name);
     return usage_error(NULL, "unknown command '%s'", name);
 }
 

@@ -24,7 +24,7 @@ typedef struct {
 typedef struct {
     FILE *file;
     VEC(member) members;
-    bool is_spreadsheet, has_jax_trace, has_jax_dump;
+    bool is_spreadsheet, has_jax_trace, has_jax_dump, has_tables;
     uint8_t bytes[ENTRY_BYTES + 3 * FIELD_MAX_BYTES];
 } archive;
 
@@ -93,6 +93,7 @@ static status read_entry(archive *z) {
     memcpy(m.name, extra - kept, kept);
     z->is_spreadsheet |= !strcmp(m.name, "xl/workbook.xml") || !strcmp(m.name, "content.xml");
     z->has_jax_trace |= strstr(m.name, ARCHIVE_TRACE) != NULL;
+    z->has_tables |= ends_with(m.name, ".parquet");
     z->has_jax_dump |= starts_with(m.name, "dump/module_");
     return member_may_be_a_trace(m.name) ? vec_push(&z->members, m) : STATUS_OK;
 }
@@ -158,7 +159,9 @@ static status import_members(const import_source *source, archive *z) {
                                       "; see whether nsys-jax ended with an error");
     return FAIL(STATUS_BAD_INPUT,
                 "the zip holds no .nsys-rep, .sqlite, .nostall, .xplane.pb, .json, .csv or .pickle "
-                "file that is a trace; unzip it and name the trace");
+                "file that is a trace; %s",
+                z->has_tables ? "read exported Parquet tables with nostall.load"
+                              : "unzip it and name the trace");
 }
 
 status import_zip(const import_source *source) {

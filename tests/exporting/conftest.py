@@ -59,7 +59,7 @@ def export(nostall, tmp_path):
     """export(format, *paths) must succeed in silence, and gives the new file."""
 
     def run(kind, *paths):
-        out = tmp_path / f"out.{kind}"
+        out = tmp_path / ("out.zip" if kind == "parquet" else f"out.{kind}")
         done = nostall("export", "--format", kind, "-o", out, *paths)
         assert (done.returncode, done.stdout, done.stderr) == (0, "", "")
         return out

@@ -196,3 +196,11 @@ def test_interruption_leaves_no_copy_of_the_input(nostall, tmp_path):
 )
 def test_wrong_usage_writes_nothing(nostall, old, options, word):
     check_refusal(nostall("export", *options, "old", cwd=old.parent), 2, word)
+
+
+def test_a_zip_that_is_named_like_one_table_is_explained(nostall, kept, tmp_path):
+    out = tmp_path / "out.parquet"
+    done = nostall("export", "--format", "parquet", "-o", out, kept("free_host"))
+    assert done.returncode == 0
+    assert "is a zip of several Parquet tables" in done.stderr
+    assert "nostall.load" in nostall("report", out).stderr

@@ -88,3 +88,18 @@ def test_doctor_says_what_to_do_about_a_missing_part(nostall, fake_gpu, env, par
     (line,) = (line for line in done.stdout.splitlines() if "MISSING" in line)
     assert line.startswith(part)
     assert remedy in line
+
+
+@pytest.mark.parametrize(
+    ("words", "hint"),
+    [
+        (["run", "train.py"], "put python before it"),
+        (["run", "SEED=1", "true"], "put env before it"),
+        (["python", "train.py"], "put run before it"),
+        (["train.nostall"], "put report before it"),
+        (["report", "--html", "train.nostall"], "--html took 'train.nostall' as its OUT"),
+    ],
+)
+def test_a_missing_word_is_named(nostall, fake_gpu, tmp_path, words, hint):
+    (tmp_path / "train.py").touch()
+    assert hint in nostall(*words, env=fake_gpu, cwd=tmp_path).stderr
