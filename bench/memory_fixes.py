@@ -35,7 +35,11 @@ def judge(nostall: str, profile: Path) -> tuple[bool, str]:
     findings = json.loads(subprocess.check_output([nostall, "memory", "--json", profile]))[
         "findings"
     ]
-    savings = (each["saving_bytes"] for each in findings if profile.stem.startswith(each["cause"]))
+    savings = (
+        each["saving_bytes"]
+        for each in findings
+        if profile.stem.startswith(each["fix"] or each["cause"])
+    )
     predicted = next(savings, 0)
     figures = (
         f"of {peaks['written'] // MIB} MiB, saved {saved // MIB}, predicted {predicted // MIB}"

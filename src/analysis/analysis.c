@@ -6,6 +6,7 @@
 #include "analysis/advice/advice.h"
 #include "analysis/diagnose/findings.h"
 #include "analysis/diagnose/hang.h"
+#include "analysis/measure/modules.h"
 #include "base/numbers.h"
 #include "base/progress.h"
 #include "base/text.h"
@@ -98,21 +99,31 @@ static status measure_contents(analysis *a) {
     }
     if (!chosen) return STATUS_OK;
     uint32_t refusal = last_refusal(a, chosen);
-    TRY(tensors_measure(&a->tensors, p, &a->sites, chosen, refusal));
+    tensor_inputs in = {p, &a->sites, &a->waits, &a->operators};
+    TRY(tensors_measure(&a->tensors, &in, chosen, refusal));
     int64_t failed_ns = refusal ? p->pool_blocks.at[refusal].start_ns : INT64_MAX;
     if (a->pools.at[chosen].peak_ns <= failed_ns)
-        TRY(contents_measure(&a->at_peak, p, &a->sites, &a->tensors, a->pools.at[chosen].peak_ns));
-    return refusal ? contents_measure(&a->at_failure, p, &a->sites, &a->tensors, failed_ns)
-                   : STATUS_OK;
+        TRY(contents_measure(&a->at_peak, &in, &a->tensors, a->pools.at[chosen].peak_ns));
+    return refusal ? contents_measure(&a->at_failure, &in, &a->tensors, failed_ns) : STATUS_OK;
 }
 
-static status measure_memory(analysis *a, const profile *p, const char *range) {
+static status begin(analysis *a, const profile *p, const char *range) {
     *a = (analysis){.p = p, .range = range};
     judge_completeness(a);
     TRY(choose_window(a));
     a->wall_ns = intervals_total_ns(&a->window);
     TRY(sites_build(&a->sites, p));
-    TRY(paths_build(&a->paths, p));
+    return paths_build(&a->paths, p);
+}
+
+static status measure_calls(analysis *a) {
+    TRY(waits_measure(&a->waits, a->p));
+    TRY(operators_measure(&a->operators, a->p, &a->sites, &a->waits));
+    return modules_find_homes(&a->operators, a->p);
+}
+
+static status measure_memory(analysis *a) {
+    const profile *p = a->p;
     TRY(pools_measure(&a->pools, p, &a->memory.window));
     interval whole = {0, INT64_MAX};
     TRY(pools_measure(&a->whole_pools, p, &(interval_set){&whole, 1, 1}));
@@ -123,7 +134,10 @@ static status measure_memory(analysis *a, const profile *p, const char *range) {
 }
 
 status analyse_memory(analysis *a, const profile *p, const char *range) {
-    TRY(measure_memory(a, p, range));
+    TRY(begin(a, p, range));
+    TRY(measure_calls(a));
+    TRY(measure_memory(a));
+    TRY(steps_find(&a->steps, p, &a->sites, &a->waits, &a->window));
     TRY(findings_search_memory(a));
     advice_give(a);
     return STATUS_OK;
@@ -156,16 +170,16 @@ static status set_hang_aside(analysis *a) {
 
 status analyse(analysis *a, const profile *p, const char *range) {
     enum { STAGES = 4 };
-    TRY(measure_memory(a, p, range));
-    TRY(set_hang_aside(a));
+    TRY(begin(a, p, range));
     progress_show("Analysing", 1, STAGES);
-    TRY(waits_measure(&a->waits, p));
+    TRY(measure_calls(a));
+    TRY(measure_memory(a));
+    TRY(set_hang_aside(a));
     progress_show("Analysing", 2, STAGES);
     TRY(devices_measure(&a->devices, p, &a->window));
     TRY(ranks_measure(&a->ranks, p, &a->devices, &a->window));
     TRY(compiled_measure(&a->compiled,
                          &(compiled_inputs){p, &a->sites, &a->paths, &a->devices, &a->window}));
-    TRY(operators_measure(&a->operators, p, &a->sites, &a->waits));
     TRY(costs_measure(&a->costs, &(cost_inputs){p, &a->window, &a->sites, &a->paths, &a->waits,
                                                 &a->operators, hang_caught_ns(&a->hang)}));
     progress_show("Analysing", 3, STAGES);
@@ -177,6 +191,16 @@ status analyse(analysis *a, const profile *p, const char *range) {
     TRY(hang_add_finding(a));
     advice_give(a);
     return STATUS_OK;
+}
+
+bool pool_needs_size(const analysis *a, framework_pool which) {
+    const footprint *found = &a->footprint;
+    size_t count = 0;
+    EACH_ROW(pool, &a->p->pools)
+        count += pool->layer == LAYER_POOL && pool->memory == MEMORY_DEVICE &&
+                 a->memory.gpu_of_device.at[pool->device] == a->memory.fullest_gpu;
+    return !known_pool_of(which)->release || count > 1 ||
+           found->share_bytes[SHARE_OTHER_PROCESSES] > found->used_bytes / 10;
 }
 
 detailed_pools pools_to_detail(const analysis *a) {

@@ -88,3 +88,6 @@ static inline uint32_t analysis_stack_of_work(const analysis *a, const work_row 
 
 // Whether a process used CUDA and then ended without delivering its last records.
 bool process_died(const process_row *process);
+
+// A pool that grows by itself needs a limit only where something else wants its GPU.
+bool pool_needs_size(const analysis *a, framework_pool which);

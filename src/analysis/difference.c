@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/numbers.h"
+#include "base/text.h"
 #include "base/units.h"
 
 // A few bytes of pinned memory may double without anyone minding.
@@ -62,11 +63,23 @@ static bool has_cause(const finding_list *list, const finding *f) {
     return false;
 }
 
-// A kind may come twice, and is then told apart by its cause.
+// Lines move as a program is edited, so they go by their file and function.
+static bool share_a_function(const difference *d, const finding *before, const finding *after) {
+    const profile *p = d->before->p, *q = d->after->p;
+    const frame_row *x = &p->frames.at[d->before->sites.frames.at[before->sites[0].site]];
+    const frame_row *y = &q->frames.at[d->after->sites.frames.at[after->sites[0].site]];
+    return !strcmp(file_name_of(profile_text(p, x->file)),
+                   file_name_of(profile_text(q, y->file))) &&
+           !strcmp(profile_text(p, x->function), profile_text(q, y->function));
+}
+
+// A kind may come twice, and is then told apart by its cause. A cause can change its name with the
+// samples that show it, but then stays where it was.
 static bool continues_as(const difference *d, const finding *before, const finding *after) {
     if (strcmp(before->kind, after->kind) != 0) return false;
     return !strcmp(before->cause, after->cause) ||
-           (!has_cause(&d->after->findings, before) && !has_cause(&d->before->findings, after));
+           (!has_cause(&d->after->findings, before) && !has_cause(&d->before->findings, after) &&
+            share_a_function(d, before, after));
 }
 
 static status pair_findings(difference *d) {

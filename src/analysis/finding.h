@@ -125,6 +125,7 @@ typedef struct {
     const char *kind;   // as in the JSON
     const char *cause;  // finer than the kind
     const char *reason; // for out_of_memory, why there was none; or NULL
+    const char *fix;    // for that or a leak, the cause of memory_use whose fix it gives; or NULL
     char title[128], detail[640], advice[640];
     const char *assumption;                     // on which the saving rests, or NULL
     uint32_t path;                              // the innermost that holds all of it

@@ -81,8 +81,9 @@ static void merge_run(run_row *whole, const profile_part *part, const uint32_t *
     if (!whole->tool || whole->lacks & LACKS_GPU_WORK) whole->tool = run->tool;
     whole->ended &= run->ended;
     whole->has_spans |= run->has_spans;
-    whole->lacks = (whole->lacks & run->lacks) | (run->lacks & LACKS_GRAPH_WORK) |
-                   (whole->lacks & LACKS_GRAPH_WORK);
+    // One part makes up for another's want of memory or of work, but not for these.
+    uint8_t misleading = (whole->lacks | run->lacks) & (LACKS_GRAPH_WORK | LACKS_CALLS);
+    whole->lacks = (whole->lacks & run->lacks) | misleading;
 }
 
 static void renumber(const merger *m, const table_schema *table, char *row) {

@@ -506,6 +506,11 @@ static inline bool profile_is_empty(const profile *p) {
     return p->calls.count == 1 && p->work.count == 1 && p->pools.count == 1;
 }
 
+static inline bool profile_is_main_thread(const profile *p, uint32_t thread) {
+    const thread_row *row = &p->threads.at[thread];
+    return row->tid && row->tid == p->processes.at[row->process].pid;
+}
+
 // Whether a thread belongs to a process that was only sampled, such as a data loader's worker.
 static inline bool profile_is_worker_thread(const profile *p, uint32_t thread) {
     return p->processes.at[p->threads.at[thread].process].flags & PROCESS_WORKER;

@@ -103,7 +103,7 @@ phrase tensor_phrase(const analysis *a, const tensor_group *group) {
 }
 
 phrase tensor_place(const analysis *a, const tensor_group *group) {
-    return site_place(a, a->sites.of_stack.at[a->p->pool_blocks.at[group->block].stack].site);
+    return site_place(a, a->sites.of_stack.at[group->stack].site);
 }
 
 phrase batch_phrase(const analysis *a) {
@@ -118,9 +118,12 @@ phrase batch_phrase(const analysis *a) {
         SET_TEXT(out.text, "No batch, however small, would fit in the %s that it can have.",
                  size_text(room->capacity_bytes).text);
     else
-        SET_TEXT(out.text, "It can have %s, which holds %s %.*f times this batch%s.",
-                 size_text(room->capacity_bytes).text, room->is_lower_bound ? "at most" : "about",
-                 room->batch_factor < 10 ? 2 : 0, room->batch_factor, size);
+        SET_TEXT(
+            out.text, "It can have %s, which %s %s %.*f times this batch%s.",
+            size_text(room->capacity_bytes).text,
+            a->tensors.refusal && room->batch_factor >= 1 ? "without gaps would hold" : "holds",
+            room->is_lower_bound ? "at most" : "about", room->batch_factor < 10 ? 2 : 0,
+            room->batch_factor, size);
     return out;
 }
 
@@ -148,7 +151,7 @@ static void print_layers(FILE *out, const pool_contents *contents, size_t rows) 
 
 static void print_largest(FILE *out, const analysis *a, const pool_contents *contents,
                           size_t rows) {
-    if (contents->largest.count) report_heading(out, "The largest tensors");
+    if (contents->largest.count) report_heading(out, "The largest tensors, and the size of each");
     for (size_t i = 0; i < contents->largest.count && i < rows; i++) {
         const tensor_group *group = &contents->largest.at[i];
         terminal_printf(out, "%11s  %-28s %-15s  %s\n", size_text(group->size_bytes).text,

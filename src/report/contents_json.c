@@ -26,8 +26,8 @@ static void write_layers(json_writer *w, const pool_contents *contents) {
     json_close(w, ']');
 }
 
-static void write_line(json_writer *w, const analysis *a, uint32_t block) {
-    uint32_t site = a->sites.of_stack.at[a->p->pool_blocks.at[block].stack].site;
+static void write_line(json_writer *w, const analysis *a, uint32_t stack) {
+    uint32_t site = a->sites.of_stack.at[stack].site;
     const frame_row *frame = &a->p->frames.at[a->sites.frames.at[site]];
     json_text(w, "file", profile_text(a->p, frame->file));
     json_measured(w, "line", frame->line ? (int64_t)frame->line : -1);
@@ -51,7 +51,7 @@ static void write_largest(json_writer *w, const analysis *a, const pool_contents
         } else {
             json_null(w, "shape");
         }
-        write_line(w, a, group->block);
+        write_line(w, a, group->stack);
         json_close(w, '}');
     }
     json_close(w, ']');

@@ -15,6 +15,8 @@ static void print_change(FILE *out, change c, short_text (*unit)(int64_t), const
     double growth = c.before ? 100 * (double)(c.after - c.before) / (double)c.before : 0;
     if (!c.before || !c.after)
         snprintf(how, sizeof how, c.after ? "new" : "gone");
+    else if (growth >= 9900)
+        snprintf(how, sizeof how, ">100x");
     else if (c.after != c.before)
         snprintf(how, sizeof how, "%+.*f%%", growth > -10 && growth < 10, growth);
     terminal_printf(out, "%11s %10s %8s  %s\n", unit(c.before).text, unit(c.after).text, how,
@@ -81,6 +83,10 @@ void report_diff_text(FILE *out, const difference *d, size_t rows) {
         snprintf(name, sizeof name, "%s peak", memory_names[reported_memory[i]]);
         print_change(out, d->peak_bytes[reported_memory[i]], size_text, name);
     }
+    size_t steps = d->before->steps.starts.count, steps_after = d->after->steps.starts.count;
+    if (steps && steps_after && d->step_ns.before == NOT_MEASURED)
+        fprintf(out, "The runs have %s and %s steps, so they may not do the same work.\n",
+                count_text((int64_t)steps).text, count_text((int64_t)steps_after).text);
     if (!d->before->complete) fputs("The earlier profile is incomplete.\n", out);
     if (!d->after->complete) fputs("The later profile is incomplete.\n", out);
     report_trial_savings(out, d);

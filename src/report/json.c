@@ -144,6 +144,7 @@ static void write_pool_sizes(json_writer *w, const analysis *a) {
         json_integer(w, "initial_bytes", size->initial_bytes);
         json_integer(w, "maximum_bytes", size->maximum_bytes);
         json_text(w, "line", size->line);
+        json_bool(w, "is_needed", pool_needs_size(a, pool));
         json_close(w, '}');
     }
     json_close(w, ']');
@@ -154,6 +155,7 @@ void json_finding(json_writer *w, const analysis *a, const finding *f) {
     json_text(w, "kind", f->kind);
     json_text(w, "cause", f->cause);
     json_text(w, "reason", f->reason);
+    json_text(w, "fix", f->fix);
     json_text(w, "title", f->title);
     write_path(w, "range", a, f->path);
     json_integer(w, "count", f->count);

@@ -36,9 +36,12 @@ phrase tail_phrase(const analysis *a, const finding *f) {
     const latency_table *table = &a->latency;
     char effect[96] = "Other causes keep p99 where it is.";
     phrase out = {""};
-    if (f->p99_after_ns != NOT_MEASURED)
-        SET_TEXT(effect, "This fix alone takes p99 from %.12s to about %.12s.",
+    if (f->p99_after_ns != NOT_MEASURED) {
+        int64_t recorders_ns = percentile_of(&table->sorted, 99) - table->unrecorded_p99_ns;
+        SET_TEXT(effect, "This fix alone takes p99%s from %.12s to about %.12s.",
+                 recorders_ns > table->unrecorded_p99_ns / 10 ? ", without the recorder," : "",
                  duration_text(table->unrecorded_p99_ns).text, duration_text(f->p99_after_ns).text);
+    }
     if (f->delayed_steps)
         SET_TEXT(out.text, "It slows %s of the %s %ss. %s", count_text(f->delayed_steps).text,
                  count_text(table->distributions.at[0].count).text, latency_unit_name(table),

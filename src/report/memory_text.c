@@ -138,16 +138,6 @@ static void print_failures(FILE *out, const analysis *a, size_t rows) {
     report_more_rows(out, count, rows);
 }
 
-// A pool that grows by itself needs a limit only where something else wants its GPU.
-static bool is_gpu_shared(const analysis *a) {
-    const footprint *found = &a->footprint;
-    size_t count = 0;
-    EACH_ROW(pool, &a->p->pools)
-        count += pool->layer == LAYER_POOL && pool->memory == MEMORY_DEVICE &&
-                 a->memory.gpu_of_device.at[pool->device] == a->memory.fullest_gpu;
-    return count > 1 || found->share_bytes[SHARE_OTHER_PROCESSES] > found->used_bytes / 10;
-}
-
 static void print_pool_sizes(FILE *out, const analysis *a) {
     bool begun = false;
     for (framework_pool pool = 0; pool < FRAMEWORK_POOL_COUNT; pool++) {
@@ -155,7 +145,7 @@ static void print_pool_sizes(FILE *out, const analysis *a) {
         if (!size->peak_bytes) continue;
         if (!begun) report_heading(out, "Pool sizes that would serve this run");
         begun = true;
-        if (known_pool_of(pool)->release && !is_gpu_shared(a)) {
+        if (!pool_needs_size(a, pool)) {
             fprintf(out,
                     "   %s used up to %s, and needs no limit while it has the GPU to itself.\n",
                     known_pool_of(pool)->title, size_text(size->peak_bytes).text);
@@ -175,13 +165,18 @@ status report_memory_text(FILE *out, const analysis *a, size_t rows) {
     size_t blocks =
         (run->lacks & LACKS_ALLOCATIONS ? a->p->pool_blocks.count : a->p->blocks.count) - 1;
     if (blocks || !(run->lacks & LACKS_ALLOCATIONS))
-        fprintf(out, "%s allocations in ", count_text((int64_t)blocks).text);
+        fprintf(out, "%s allocation%s in ", count_text((int64_t)blocks).text,
+                blocks == 1 ? "" : "s");
     fprintf(out, "%s.\n",
             run->lacks & LACKS_TIMES ? "an unknown time" : duration_text(run->duration_ns).text);
+    if (a->range)
+        terminal_printf(out, "The peaks are those in %s.\n", shortened(a->range, 60).text);
     report_notes(out, a);
     report_memory_table(out, a, rows);
     report_contents(out, a, &a->at_failure, rows);
-    report_contents(out, a, &a->at_peak, rows);
+    // A peak that is about as high as the failure holds the same things.
+    if (a->at_peak.used_bytes > a->at_failure.used_bytes + a->at_failure.used_bytes / 10)
+        report_contents(out, a, &a->at_peak, rows);
     report_footprint(out, a);
     report_findings(out, a);
     for (size_t i = 0; i < COUNT_OF(reported_memory); i++) {
@@ -190,7 +185,8 @@ status report_memory_text(FILE *out, const analysis *a, size_t rows) {
         TRY(print_holders(out, a, moment, true, rows));
         TRY(print_holders(out, a, moment, false, rows));
         moment.time_ns = HELD_AT_EXIT;
-        TRY(print_holders(out, a, moment, false, rows));
+        if (a->memory.of[kind].live_at_exit_bytes != a->memory.of[kind].peak_bytes)
+            TRY(print_holders(out, a, moment, false, rows));
     }
     detailed_pools detailed = pools_to_detail(a);
     for (const uint32_t *pool = detailed.at; pool < detailed.at + COUNT_OF(detailed.at); pool++) {

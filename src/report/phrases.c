@@ -10,6 +10,7 @@
 #include "base/units.h"
 #include "base/utf8.h"
 #include "knowledge/kernel_names.h"
+#include "profile/origin.h"
 
 // "run" for Python's "case.<locals>.run", and "main" for C++'s "main::{lambda#1}::operator()".
 static phrase plain_function(const char *name) {
@@ -21,10 +22,16 @@ static phrase plain_function(const char *name) {
     return out;
 }
 
+const char *frame_file(const profile *p, const frame_row *frame) {
+    const char *path = profile_text(p, frame->line ? frame->file : frame->module);
+    const char *inside = frame->is_python ? origin_path_in_library(path) : path;
+    return inside == path ? file_name_of(path) : inside;
+}
+
 phrase frame_place(const profile *p, uint32_t frame) {
     const frame_row *row = &p->frames.at[frame];
     phrase out = {"an unknown place"}, function = plain_function(profile_text(p, row->function));
-    const char *file = file_name_of(profile_text(p, row->line ? row->file : row->module));
+    const char *file = frame_file(p, row);
     if (frame_is_range(p, row))
         out = shortened(profile_text(p, row->function), 90);
     else if (!frame && profile_is_imported(p) && !(profile_run(p)->lacks & LACKS_GPU_WORK))

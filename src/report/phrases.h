@@ -7,6 +7,9 @@ typedef struct {
     char text[512];
 } phrase;
 
+// "train.py", or for an installed package "torch/autograd/__init__.py".
+const char *frame_file(const profile *p, const frame_row *frame);
+
 // "train.py:41 in step", or "solve in libsolver.so" where there is no line.
 phrase frame_place(const profile *p, uint32_t frame);
 

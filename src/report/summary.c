@@ -64,10 +64,17 @@ static void print_use(FILE *out, const analysis *a, interval span, int64_t steps
                 duration_text(llround(pageable * whole_ns)).text, steps ? " a step" : "");
 }
 
+// Start-up is paid once and steps for as long as the job runs, so the share is of a step unless
+// most of the saving lies outside them.
+static bool saves_in_steps(const analysis *a, const finding *f) {
+    return f->step_saving_ns > 0 &&
+           f->step_saving_ns * (int64_t)a->steps.starts.count >= f->saving_ns / 2;
+}
+
 static bool saves_time(const analysis *a, bool in_steps) {
     for (size_t i = 0; i < a->findings.count; i++) {
         const finding *f = &a->findings.at[i];
-        if (f->saving_ns > 0 && (f->step_saving_ns > 0) == in_steps) return true;
+        if (f->saving_ns > 0 && saves_in_steps(a, f) == in_steps) return true;
     }
     return false;
 }
@@ -147,9 +154,8 @@ void report_verdict(FILE *out, const analysis *a) {
 
 phrase finding_saving(const analysis *a, const finding *f) {
     phrase saving = {""};
-    // Start-up is paid once and steps for as long as the job runs, so the share is of a step.
-    int64_t steps = (int64_t)a->steps.starts.count;
-    if (f->step_saving_ns > 0)
+    const char *scope = f->step_saving_ns > 0 ? " of the run" : ", not in the steps";
+    if (saves_in_steps(a, f))
         snprintf(
             saving.text, sizeof saving.text, "saves about %s (%s a step)",
             duration_text(f->saving_ns).text,
@@ -158,7 +164,7 @@ phrase finding_saving(const analysis *a, const finding *f) {
         snprintf(saving.text, sizeof saving.text, "saves about %s (%s%s)",
                  duration_text(f->saving_ns).text,
                  percent_text((double)f->saving_ns / (double)max64(a->unrecorded_ns, 1)).text,
-                 steps ? ", not in the steps" : "");
+                 a->steps.starts.count ? scope : "");
     else if (f->saving_bytes > 0)
         snprintf(saving.text, sizeof saving.text, "saves about %s",
                  size_text(f->saving_bytes).text);
@@ -179,9 +185,7 @@ static void print_title(FILE *out, const analysis *a, const finding *f, size_t n
 // Only a frame of Python: the innards of a C++ library mean little to its user.
 static void print_library_frame(FILE *out, const profile *p, const frame_row *frame) {
     if (!frame->is_python) return;
-    const char *file = profile_text(p, frame->file), *package = strstr(file, "-packages/");
-    terminal_printf(out, "     through %s:%u in %s\n",
-                    package ? package + strlen("-packages/") : file_name_of(file), frame->line,
+    terminal_printf(out, "     through %s:%u in %s\n", frame_file(p, frame), frame->line,
                     shortened(profile_text(p, frame->function), 60).text);
 }
 
@@ -217,12 +221,13 @@ phrase finding_footnote(const analysis *a, const finding *f) {
                  duration_text(f->step_saving_ns).text);
     if (f->alone_saving_ns != NOT_MEASURED &&
         llabs(f->alone_saving_ns - f->saving_ns) > f->saving_ns / 10)
-        snprintf(basis, sizeof basis, " That is on top of %s.",
+        snprintf(basis, sizeof basis,
+                 f->saving_ns > 0 ? " The saving is on top of %s." : " After %s it saves no more.",
                  f->turn == 1 && f == a->findings.at + 1 ? "fix 1" : "the fixes above");
     // In a very large profile, a later one in the list may have been replayed first.
     for (const finding *other = &vec_last(&a->findings); other > f && f->saving_ns > 0; other--)
         if (other->turn < f->turn && other->saving_ns > 0)
-            snprintf(basis, sizeof basis, " That is on top of fix %td.",
+            snprintf(basis, sizeof basis, " The saving is on top of fix %td.",
                      other - a->findings.at + 1);
     if (*basis && !f->alone_saving_ns)
         snprintf(basis + strlen(basis), sizeof basis - strlen(basis),
@@ -238,8 +243,8 @@ phrase finding_footnote(const analysis *a, const finding *f) {
 
 static void print_finding(FILE *out, const analysis *a, const finding *f, size_t number) {
     static const char *const parts[SITE_PART_COUNT] = {
-        [SITE_LOOPS] = "loop", [SITE_SWITCHES] = "switch", [SITE_WORKS] = "worker",
-        [SITE_SWAPS] = "swap", [SITE_KEEPS] = "keeper",    [SITE_WAITS] = "wait"};
+        [SITE_LOOPS] = "the loop", [SITE_SWITCHES] = "the setting", [SITE_WORKS] = "in a worker",
+        [SITE_SWAPS] = "the swap", [SITE_KEEPS] = "may keep them",  [SITE_WAITS] = "the wait"};
     const profile *p = a->p;
     print_title(out, a, f, number);
     for (size_t i = 0; i < f->site_count && i < SITES_SHOWN; i++) {
@@ -247,8 +252,11 @@ static void print_finding(FILE *out, const analysis *a, const finding *f, size_t
         if (site->part == SITE_CALLS) continue;
         const char *text = profile_text(p, p->frames.at[a->sites.frames.at[site->site]].text);
         int columns = terminal_printf(out, "   %s", site_place(a, site->site).text);
-        if (site->size_bytes) columns += fprintf(out, " (%s)", size_text(site->size_bytes).text);
-        if (site->part) columns += fprintf(out, " (the %s)", parts[site->part]);
+        bool is_refused = !i && (f->refused_block || f->refused_pool_block);
+        if (site->size_bytes)
+            columns += fprintf(out, " (%s%s)", is_refused ? "asked for " : "",
+                               size_text(site->size_bytes).text);
+        if (site->part) columns += fprintf(out, " (%s)", parts[site->part]);
         if (*text)
             terminal_printf(out, ":  %s",
                             shortened(text, (size_t)max64(COLUMNS - 3 - columns, 30)).text);

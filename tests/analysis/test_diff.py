@@ -1,6 +1,7 @@
 """`nostall diff`, on real profiles of one training step with a stall and without."""
 
 import json
+from pathlib import Path
 
 import pytest
 
@@ -77,3 +78,14 @@ def test_an_error_names_the_file_that_it_is_about(diff):
     assert done.returncode == 1
     [line] = done.stderr.splitlines()
     assert "every_call.nostall" in line
+
+
+def test_another_cause_in_another_function_is_another_finding(nostall):
+    servers = Path(__file__).parents[1] / "blind" / "results" / "servers"
+    profiles = servers / "ticket_router.nostall", servers / "product_search.nostall"
+    findings = json.loads(nostall("diff", "--json", *profiles).stdout)["findings"]
+    assert "garbage_collection" in [finding["cause"] for finding in findings["new"]]
+
+
+def test_runs_of_unlike_lengths_are_said_to_be_so(diff):
+    assert "The runs have 200 and 30 steps" in diff("item_sync", "slow_loader", *MEASURED).stdout

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 PROFILES = sorted((Path(__file__).parents[1] / "profiles").glob("*.nostall"))
+BLIND = Path(__file__).parents[1] / "blind" / "results"
 TIME = r"(?:[\d.]+ (?:us|ms|s)|0)"
 
 
@@ -85,3 +86,30 @@ def test_a_call_that_hung_is_no_cost_of_its_line(report, kept):
 def test_one_brief_wait_is_not_blamed_for_the_sleep_of_other_threads(report, kept):
     causes = [finding["cause"] for finding in report(kept("jax_recompiles"))["findings"]]
     assert causes == ["compiling"]
+
+
+@pytest.mark.parametrize("name", ["slow_loader", "trainer"])
+def test_a_range_has_the_backward_pass_that_its_thread_waited_for(report, kept, name):
+    found = report("--range", "measured", kept(name))
+    [measured] = [row for row in found["ranges"] if row["range"] == "measured"]
+    assert measured["gpu_ns"] == pytest.approx(sum(row["gpu_ns"] for row in found["lines"]), 0.01)
+
+
+def test_a_saving_is_on_top_of_only_those_above_it(nostall):
+    text = " ".join(nostall("report", BLIND / "batch16" / "bearing_hum.nostall").stdout.split())
+    assert re.findall(r"on top of fix (\d+)", text) == ["1"]
+
+
+def test_a_run_that_fails_in_its_first_step_gets_no_advice_on_speed(report):
+    found = report(BLIND / "batch16" / "orchard_blight.nostall")["findings"]
+    assert {finding["kind"] for finding in found} == {"out_of_memory", "memory_use"}
+
+
+def test_the_hosts_time_in_rare_work_covers_its_saving(report):
+    first = report(BLIND / "servers" / "word_suggester.nostall")["findings"][0]
+    host_s = seconds_after("took the host ", first["detail"])
+    assert host_s == pytest.approx(first["saving_ns"] / 1e9, rel=0.1)
+
+
+def test_a_saving_that_is_mostly_outside_the_steps_is_a_share_of_the_run(nostall, kept):
+    assert "% of the run)" in nostall("report", kept("hangs_long_kernel")).stdout

@@ -240,7 +240,8 @@ def test_library_frames_fold_to_what_says_something(graphs_of, made_up):
     assert graphs["GPU time: Whole run"] == {(*folded, "gemm"): 500}
     assert graphs["Host time: Whole run"] == {("main, tid 71", *folded, "cudaLaunchKernel"): 10}
     [stack] = graphs["GPU time: Whole run, all frames"]
-    assert (len(stack), stack[1]) == (len(frames) + 1, "module.py:1 in Module._call_impl")
+    assert len(stack) == len(frames) + 1
+    assert stack[1] == "torch/nn/modules/module.py:1 in Module._call_impl"
 
 
 def test_a_launch_is_stacked_under_its_line_and_not_the_kernels_definition(graphs_of, kept):

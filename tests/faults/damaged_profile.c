@@ -101,6 +101,8 @@ static void report_on(const profile *p, FILE *out) {
                attempt, status_message());
     CHECK_OK(report_text(out, &a, 10));
     report_json(out, &a);
+    analysis_free(&a);
+    CHECK_OK(analyse_memory(&a, p, NULL));
     CHECK_OK(report_memory_text(out, &a, 10));
     CHECK_OK(report_memory_csv(out, &a, RAFT_MERGED, MILLISECOND_NS));
     analysis_free(&a);

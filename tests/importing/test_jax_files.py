@@ -266,3 +266,7 @@ def test_real_files_give_the_figures_of_a_separate_reader(report, real, name):
         }
         seen = thunk | users | (thunk["library"] or {}) | {"module": thunk["module"]}
         assert {field: seen[field] for field in row} == row
+
+
+def test_archives_together_still_have_no_waits_of_the_host(report, real):
+    assert report(*sorted((real / "more").glob("pax_fsdp4_4proc_proc*.zip")))["waits"] == []

@@ -85,6 +85,20 @@ def test_the_request_after_a_delay_is_not_the_new_tail(host, saved, report):
     assert first["p99_after_ns"] == pytest.approx(1414 * US, rel=0.02)
 
 
+def test_a_faults_milder_requests_are_not_the_new_tail(host, saved, report):
+    delays = every_25th(20_000) | dict.fromkeys(range(14, 200, 25), 900)
+    for number in range(200):
+        with host.inside("request"):
+            if number in delays:
+                with host.inside("app.py(7): rebuild", "python_function"):
+                    host.at += delays[number]
+                    host.wait()
+            host.launch("lookup", 1000 + number % 5 * 100)
+            host.wait()
+    [first] = tail_of(report(saved()))
+    assert first["p99_after_ns"] == pytest.approx(1414 * US, rel=0.02)
+
+
 def test_slow_first_requests_are_no_tail(host, saved, report):
     serve(host, delays=dict.fromkeys(range(1, 6), 50_000))
     assert tail_of(report(saved())) == []

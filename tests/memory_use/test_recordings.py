@@ -77,3 +77,16 @@ def test_a_model_that_goes_back_to_the_host_is_not_being_converted(memory):
     found = memory(RESULTS / "lightning.nostall")["findings"]
     assert found
     assert "converted_weights" not in [each["cause"] for each in found]
+
+
+def test_the_memory_command_says_why_a_step_failed_and_what_leaks(memory):
+    failure = memory(RESULTS / "llama_out_of_memory.nostall")["findings"][0]
+    assert (failure["kind"], failure["reason"]) == ("out_of_memory", "fragmentation")
+    [leak] = [each for each in memory(RESULTS / "kept_graphs.nostall")["findings"] if each["fix"]]
+    assert (leak["kind"], leak["fix"]) == ("leak", "kept_graphs")
+
+
+def test_a_checkpointed_layer_is_run_again_in_its_own_place(report):
+    found = report(HERE.parent / "blind" / "results" / "batch16" / "recipe_adapters.nostall")
+    for rows in found["contents"]["at_peak"]["layers"], found["gpu_time"]["modules"]:
+        assert {row["path"].split(".")[0] for row in rows} == {"PeftModel"}

@@ -39,7 +39,7 @@ def has_no_tail(report):
         ("collects", "garbage_collection", ["collect"], "gc.freeze()"),
         ("empties", "empty_cache", ["empty"], "out of the loop"),
         ("loads", "rare_upload", ["load"], "Keep that data on the GPU"),
-        ("refills", "rare_work", ["refill", "branch"], "The time goes to"),
+        ("refills", "rare_work", ["refill", "branch"], "They come from `model`"),
         ("waits", "rare_work", ["housekeeping"], "hold its lock for less time"),
         (
             "rebuilds unmarked",

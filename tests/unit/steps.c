@@ -108,6 +108,57 @@ static void test_backward_on_another_thread(program *g) {
     CHECK_EQ(g->steps.step_ns, 42 * LAUNCH_NS);
 }
 
+static void refresh_in_background(program *g) {
+    uint32_t thread = g->thread;
+    g->thread = 2;
+    launch(g, LOG, 6);
+    g->thread = thread;
+}
+
+static void test_work_on_a_timer_is_not_the_loop(program *g) {
+    for (int request = 0; request < 200; request++) {
+        train(g, 2);
+        if (request % 13 == 0) refresh_in_background(g);
+    }
+    find(g, 0);
+    check_steps(g, 200);
+}
+
+static void test_even_if_no_request_is_like_the_last(program *g) {
+    for (int request = 0; request < 200; request++) {
+        launch(g, LOAD, request % 2 ? 30 : 3);
+        if (request % 13 == 0) refresh_in_background(g);
+    }
+    find(g, 0);
+    for (size_t i = 0; i < g->steps.starts.count; i++)
+        CHECK_EQ(g->p.calls.at[g->steps.starts.at[i]].thread, 1);
+}
+
+// The thread that sets up launches six times as much as any one worker.
+static void test_a_pool_of_threads_is_not_background(program *g) {
+    enum { WORKERS = 12, ROUNDS = 5 };
+    for (int worker = 0; worker < WORKERS; worker++) sketch_thread(&g->p, 1);
+    launch(g, VALIDATE, 6 * ROUNDS * 8);
+    for (uint32_t request = 0; request < WORKERS * ROUNDS; request++) {
+        g->thread = 3 + request % WORKERS;
+        train(g, 1);
+    }
+    find(g, 0);
+    CHECK(g->steps.starts.count >= ROUNDS);
+}
+
+static void test_nor_is_a_main_thread_that_hands_out_the_work(program *g) {
+    g->p.threads.at[1].tid = g->p.processes.at[1].pid;
+    for (int step = 0; step < 20; step++) {
+        g->thread = 1;
+        launch(g, LOAD, 1);
+        g->thread = sketch_thread(&g->p, 1);
+        launch(g, LAYER, 9);
+    }
+    find(g, 0);
+    check_steps(g, 20);
+}
+
 static void test_only_the_window_counts(program *g) {
     for (int step = 0; step < 30; step++) train(g, 4);
     find(g, LAUNCH_NS * 17 * 20);
@@ -255,6 +306,10 @@ int main(void) {
         test_logging_is_not_a_step,
         test_warm_up_is_left_out,
         test_backward_on_another_thread,
+        test_work_on_a_timer_is_not_the_loop,
+        test_even_if_no_request_is_like_the_last,
+        test_a_pool_of_threads_is_not_background,
+        test_nor_is_a_main_thread_that_hands_out_the_work,
         test_only_the_window_counts,
         test_no_loop,
         test_a_short_loop_is_not_the_program,

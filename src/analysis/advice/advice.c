@@ -48,6 +48,12 @@ awaited_phrase advice_awaited(const analysis *a, const finding *f) {
     return out;
 }
 
+// A decorator's wrapper, or a private method of a base class, says nothing of what it leads to.
+static bool is_wrapper(const char *function) {
+    const char *dot = strrchr(function, '.');
+    return strstr(function, "<locals>") || (dot && dot[1] == '_' && !ends_with(dot, "__"));
+}
+
 // The outermost named frame inside the user's line is the function that the user called.
 function_phrase advice_function(const analysis *a, uint32_t stack) {
     const profile *p = a->p;
@@ -55,8 +61,7 @@ function_phrase advice_function(const analysis *a, uint32_t stack) {
     for (; stack; stack = p->stacks.at[stack].parent) {
         const frame_row *frame = &p->frames.at[p->stacks.at[stack].frame];
         if (origin_of(p, frame) == ORIGIN_USER) break;
-        // A decorator's wrapper says nothing of what it wraps.
-        if (strstr(profile_text(p, frame->function), "<locals>")) continue;
+        if (frame->is_python && is_wrapper(profile_text(p, frame->function))) continue;
         if (frame->function && (frame->is_python || !called || !called->is_python)) called = frame;
     }
     function_phrase out = {"this line itself"};
@@ -75,7 +80,7 @@ static void write_swap(char *out, size_t size, const analysis *a, uint32_t swap,
     const frame_row *own = &p->frames.at[a->sites.frames.at[place->site]];
     const frame_row *inner = &p->frames.at[place->library];
     const frame_row *outer = &p->frames.at[a->sites.frames.at[place->caller]];
-    const char *file = profile_text(p, inner->file), *package = strstr(file, "-packages/");
+    const char *file = profile_text(p, inner->file);
     if (!place->site) {
         snprintf(out, size, "Before the recording, something");
         return;
@@ -84,7 +89,7 @@ static void write_swap(char *out, size_t size, const analysis *a, uint32_t swap,
     if (briefly) return;
     if (inner->is_python && *file != '<')
         snprintf(out + used, size - (size_t)used, ", through %.80s:%u,",
-                 package ? package + strlen("-packages/") : file, inner->line);
+                 origin_path_in_library(file), inner->line);
     else if (place->caller && outer->file != own->file)
         snprintf(out + used, size - (size_t)used, ", reached from %.80s:%u,",
                  file_name_of(profile_text(p, outer->file)), outer->line);

@@ -130,7 +130,7 @@ static void add_contents(const analysis *a, finding *f) {
 
 // How often it happened, and what the pools held, but for one that has been spoken of.
 static void add_circumstances(const analysis *a, finding *f) {
-    ADD_DETAIL(f, " Allocations failed %s.", times_text(f->count).text);
+    if (f->count > 1) ADD_DETAIL(f, " Allocations failed %s.", times_text(f->count).text);
     for (const finding_pool *pool = f->pools; pool < f->pools + f->pool_count; pool++)
         if (pool->reserved_bytes && pool->pool != f->evidence.refuser.pool)
             ADD_DETAIL(f, " %.30s had %s in use of %s reserved.", pool_title(a->p, pool->pool),

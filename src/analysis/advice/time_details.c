@@ -86,10 +86,11 @@ void detail_loop(const analysis *a, finding *f) {
 }
 
 void detail_waits(const analysis *a, finding *f) {
-    SET_TEXT(f->detail, "%s, %s, waited %s%s. The GPU then ran dry while the host caught up.",
+    bool has_others = f->site_count && f->sites[0].count < f->count / 2;
+    SET_TEXT(f->detail, "%s%s, %s, waited %s%s. The GPU then ran dry while the host caught up.",
              a->waits.of_call.at[f->evidence.call].wait ? advice_call_name(a, f) : "This line",
-             times_text(f->count).text, duration_text(f->blocked_ns).text,
-             advice_awaited(a, f).text);
+             has_others ? " and waits on other lines" : "", times_text(f->count).text,
+             duration_text(f->blocked_ns).text, advice_awaited(a, f).text);
 }
 
 void detail_copies(const analysis *a, finding *f) {
@@ -154,7 +155,7 @@ void detail_pauses(const analysis *a, finding *f) {
                  duration_text(seen->paused_ns).text, before.text, doings(a, seen).text);
     if (profile_is_imported(a->p))
         f->assumption =
-            "that time can be taken out of the loop, and is as long without the profiler";
+            "this time can be taken out of the loop, and is as long without the profiler";
 }
 
 void detail_late_batches(const analysis *a, finding *f) {
@@ -221,7 +222,7 @@ static phrase extent_of_collectives(const analysis *a, const finding_evidence *s
     int64_t members = (int64_t)ranks->members;
     phrase out;
     SET_TEXT(out.text,
-             "Collectives (mostly %.40s) took %s%s, and no compute ran during %s of that.",
+             "Collectives (mostly %.40s) took %s%s, %s of it with no compute beside them.",
              ranks->collectives.count ? ranks->collectives.at[0].name : "NCCL's",
              duration_text(seen->run_ns / members).text, members > 1 ? " a GPU" : "",
              percent_text((double)seen->exposed_ns / (double)seen->run_ns).text);

@@ -10,11 +10,6 @@
 
 enum { IS_MADE = 1, IS_EXPONENTIATED = 2, IS_READ = 4, IS_SCORES = 7 };
 
-static const char *next_tensor(const char *text) {
-    text += strcspn(text, " ");
-    return text + (*text == ' ');
-}
-
 // The same however the batch and the heads are split, and whichever way round the matrices are.
 static uint64_t key_of(const instruction_row *one, const char *text) {
     tensor_shape shape = shapes_read_tensor(text);
@@ -37,7 +32,7 @@ static status note_uses(map *uses, const profile *p, const instruction_row *one,
     uint32_t use = (roles_have(roles, ROLE_BATCHED_PRODUCT) ? IS_READ : 0) |
                    (roles_have(roles, ROLE_SOFTMAX) ? IS_EXPONENTIATED : 0);
     bool grows = use & IS_READ;
-    for (const char *at = inputs_of(p, one); *at; at = next_tensor(at)) {
+    for (const char *at = inputs_of(p, one); *at; at = shapes_next_input(at)) {
         grows = grows && shapes_read_tensor(at).elements < shapes_read_tensor(result).elements;
         TRY(add_use(uses, key_of(one, at), use));
     }
@@ -45,7 +40,7 @@ static status note_uses(map *uses, const profile *p, const instruction_row *one,
 }
 
 static bool has_scores(const map *uses, const instruction_row *one, const char *tensors) {
-    for (; *tensors; tensors = next_tensor(tensors))
+    for (; *tensors; tensors = shapes_next_input(tensors))
         if (map_get(uses, key_of(one, tensors)) == IS_SCORES) return true;
     return false;
 }

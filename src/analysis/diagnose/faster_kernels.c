@@ -12,6 +12,14 @@
 // Without shapes: products of 16-bit types are bound by writing and reading the scores.
 #define NARROW_PRODUCTS_SHARE 0.5
 
+// The share of the memory's peak rate that a large copy within the GPU reaches.
+#define REACHED_BANDWIDTH 0.9
+
+double kernel_moving_ns(const search *s, const work_row *work, double size_bytes) {
+    double speed = REACHED_BANDWIDTH * peak_rate(kernel_gpu(s, work), "bytes");
+    return speed > 0 ? size_bytes / speed : 0;
+}
+
 bool kernel_is_open(const search *s, const work_row *work) {
     return work->kernel && search_repeats(s, work->call) &&
            search_is_under_way(s, work->call, false) && !kernel_is_taken(s, work);

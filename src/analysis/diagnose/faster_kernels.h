@@ -4,6 +4,10 @@
 #pragma once
 
 #include "analysis/diagnose/search.h"
+#include "analysis/thresholds.h"
+
+// A kernel's start and its last wave take about this long, however fast its arithmetic is.
+#define SHORTEST_FAST_NS (4 * EMPTY_KERNEL_NS)
 
 static inline int64_t kernel_length_ns(const work_row *work) {
     return work->end_ns - work->start_ns;
@@ -31,6 +35,9 @@ static inline const known_row *kernel_gpu(const search *s, const work_row *work)
 static inline operator_work kernel_work(const search *s, const work_row *work) {
     return operators_share_of(&s->a->operators, s->p, s->a->sites.known, work).work;
 }
+
+// How long its GPU takes to move so many bytes, or 0 if that is not known.
+double kernel_moving_ns(const search *s, const work_row *work, double size_bytes);
 
 // What a kernel of unfused attention would come to in the fused one, which may be more.
 int64_t kernel_in_fused_attention_ns(const search *s, const work_row *work);

@@ -2,8 +2,8 @@
 // and the savings add up, and then by itself, which is what ranks it.
 //
 // Each call and each sampled pause belongs to one finding. Known causes take theirs first, then
-// growing work, loops over items, round trips, needless uploads and inputs made on the host, and
-// then the plain symptoms. `host_work` gets what is left.
+// growing and needless work, loops over items, round trips, needless uploads and inputs made on the
+// host, and then the plain symptoms. `host_work` gets what is left.
 #include "analysis/diagnose/findings.h"
 
 #include "analysis/diagnose/memory_use.h"
@@ -34,6 +34,8 @@ static const struct {
     {.propose = propose_known_causes},
     {.only = {"slow_kernel", find_growing_array, PLAIN_FIX}},
     {.only = {"slow_kernel", find_repeated_prefix, GUESSED_FIX}},
+    {.only = {"slow_kernel", find_unused_gradients, PLAIN_FIX}},
+    {.only = {"slow_kernel", find_padding, PLAIN_FIX}},
     {.propose = propose_item_loops},
     {.only = {"host_sync", find_round_trips, GUESSED_FIX}},
     {.only = {"pageable_copy", find_needless_uploads, PLAIN_FIX}},
@@ -53,10 +55,14 @@ static const struct {
     {.only = {"launch_bound", find_launch_bound, LAST_RESORT}},
     {.only = {"host_bound", find_host_bound, LAST_RESORT}},
     {.only = {"exposed_comm", find_exposed_comm, LAST_RESORT}},
-    {.only = {"idle_pool", find_idle_pool, PLAIN_FIX}},
-    {.only = {"leak", find_leak, PLAIN_FIX}},
-    {.only = {"memory_use", find_memory_use, PLAIN_FIX}},
-    {.only = {"out_of_memory", find_out_of_memory, PLAIN_FIX}},
+};
+
+// These come last, and need no replay of the time.
+static const candidate memory_candidates[] = {
+    {"idle_pool", find_idle_pool, .weight = PLAIN_FIX},
+    {"leak", find_leak, .weight = PLAIN_FIX},
+    {"memory_use", find_memory_use, .weight = PLAIN_FIX},
+    {"out_of_memory", find_out_of_memory, .weight = PLAIN_FIX},
 };
 
 static int64_t worth_ns(const finding *f) {
@@ -106,6 +112,15 @@ static status try_anew(search *s, size_t number) {
     return is_first && f->saving_ns > 0 ? tail_predict(s, f) : STATUS_OK;
 }
 
+static status discover_memory(search *s) {
+    for (size_t i = 0; i < COUNT_OF(memory_candidates); i++) {
+        TRY(vec_push(&s->candidates, memory_candidates[i]));
+        TRY(try_candidate(s, s->candidates.count - 1));
+    }
+    vec_sort(&s->a->findings, more_important_first);
+    return s->a->sites.known->failure;
+}
+
 static status discover(search *s) {
     size_t tried = 0;
     for (size_t i = 0; i < COUNT_OF(stages); i++) {
@@ -153,15 +168,23 @@ static status measure_alone(search *s, finding_list *findings) {
     return STATUS_OK;
 }
 
+static bool were_replayed_in_order(const finding_list *findings) {
+    const finding *last = NULL;
+    for (const finding *f = findings->at; f < findings->at + findings->count; f++) {
+        if (f->saving_ns <= 0 && f->alone_saving_ns <= 0) continue;
+        if (last ? f->turn < last->turn : f->alone_saving_ns > 0) return false;
+        last = f;
+    }
+    return true;
+}
+
 // Replays the fixes again in the order in which they are listed, so that the first one's saving is
 // its own, and each other's is what it adds.
 static status measure_in_order(search *s, finding_list *findings) {
-    size_t turn = 0, first = findings->count && !strcmp(findings->at[0].kind, "out_of_memory");
-    if (first == findings->count || findings->at[first].alone_saving_ns <= 0 ||
-        s->p->calls.count > ALONE_CALLS / 2)
-        return STATUS_OK;
+    if (were_replayed_in_order(findings) || s->p->calls.count > ALONE_CALLS / 2) return STATUS_OK;
+    size_t turn = 0;
     TRY(search_restart(s));
-    for (size_t i = first; i < findings->count; i++) {
+    for (size_t i = 0; i < findings->count; i++) {
         if (findings->at[i].alone_saving_ns == NOT_MEASURED) {
             if (findings->at[i].saving_ns <= 0) continue;
             findings->at[i].alone_saving_ns = findings->at[i].saving_ns;
@@ -184,9 +207,12 @@ static status measure_in_order(search *s, finding_list *findings) {
 
 static status search_all(search *s, analysis *a) {
     TRY(search_init(s, a));
+    TRY(search_start_replay(s));
     TRY(tail_explain(s));
-    TRY(discover(s));
-    vec_sort(&a->findings, more_important_first);
+    // A run that died for lack of memory before it had steps has shown nothing of its speed.
+    if (a->steps.starts.count || !a->tensors.refusal || !profile_run(a->p)->exit_status)
+        TRY(discover(s));
+    TRY(discover_memory(s));
     TRY(measure_alone(s, &a->findings));
     vec_sort(&a->findings, more_important_first);
     TRY(measure_in_order(s, &a->findings));
@@ -202,7 +228,9 @@ status findings_search(analysis *a) {
 }
 
 status findings_search_memory(analysis *a) {
-    TRY(memory_use_find(a));
-    vec_sort(&a->findings, more_important_first);
-    return a->sites.known->failure;
+    search s = {0};
+    status result = search_init(&s, a);
+    if (result == STATUS_OK) result = discover_memory(&s);
+    search_free(&s);
+    return result;
 }

@@ -51,11 +51,6 @@ static inline bool editor_is_live_at_peak(const memory_editor *e, uint32_t numbe
     for (uint32_t(i) = 0; (i) < (e)->m->tensors.count; (i)++) \
         for (const tensor *(t) = &(e)->m->tensors.at[i]; (t); (t) = NULL)
 
-// What a program frees as it exits has lasted too.
-static inline bool editor_lasts(const memory_editor *e, const tensor *t) {
-    return t->end >= e->m->tensors.count;
-}
-
 static inline const char *editor_module_of(const memory_editor *e, const tensor *t) {
     return profile_text(e->p, e->p->pool_blocks.at[t->block].module);
 }

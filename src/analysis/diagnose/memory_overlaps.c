@@ -19,6 +19,7 @@ static void take_over(analysis *a, finding *heir, finding *fix) {
         if (fix->sites[i].part != SITE_COSTS) finding_add_site(heir, fix->sites[i]);
     for (size_t i = 0; i < fix->site_count; i++) finding_add_site(heir, fix->sites[i]);
     for (size_t i = 0; i < own_count; i++) finding_add_site(heir, own[i]);
+    heir->fix = fix->cause;
     heir->saving_bytes = fix->saving_bytes;
     heir->evidence.fix = fix->evidence.words;
     heir->evidence.library = fix->evidence.library;

@@ -177,7 +177,7 @@ static status blame(finder *f, finding *found) {
     for (uint32_t i = 0; i <= f->e.peak; i++) {
         const tensor *t = &m->tensors.at[i];
         if (!is_taken_out(f, i)) continue;
-        uint32_t stack = f->a->p->pool_blocks.at[t->block].stack;
+        uint32_t stack = tensor_stack(f->a->p, t);
         memory_holder *holder = &f->holders.at[f->a->sites.of_stack.at[stack].site];
         // Its stack is that of a block which is no smaller than the mean.
         if (t->size_bytes * holder->blocks >= holder->size_bytes) holder->stack = stack;
@@ -241,7 +241,8 @@ static status try_fix(finder *f, const memory_fix *fix, bool is_trade_off) {
     return f->e.failure;
 }
 
-// The scraps that an operator makes beside its result are no part of a pile.
+// The scraps that an operator makes beside its result are no part of a pile. Nor is what a backward
+// pass needs on its way, though all of that is of one place.
 static status count_piles(memory_editor *e) {
     VEC(int64_t) largest_bytes = {0};
     TRY(vec_resize(&e->piles, e->table->place_count));
@@ -251,6 +252,7 @@ static status count_piles(memory_editor *e) {
             largest_bytes.at[t->place] = max64(largest_bytes.at[t->place], t->size_bytes);
     EACH_TENSOR(t, i, e)
         e->piles.at[t->place] += editor_is_live_at_peak(e, i) &&
+                                 (t->pass != PASS_BACKWARD || t->role != HOLDS_TEMPORARIES) &&
                                  t->size_bytes >= largest_bytes.at[t->place] / SCRAP_ONE_IN;
     vec_free(&largest_bytes);
     return STATUS_OK;

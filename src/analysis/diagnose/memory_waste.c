@@ -5,17 +5,13 @@
 #include <ctype.h>
 
 #include "analysis/diagnose/memory_edits.h"
+#include "analysis/measure/gradients.h"
+#include "analysis/measure/padding.h"
 #include "analysis/thresholds.h"
 #include "base/hash.h"
 
 // Scores of fewer keys than this are no larger than the queries.
 enum { LEAST_KEYS = 128 };
-
-// Padding to a multiple of 64 or so leaves less to spare than this.
-enum { PADDED_PERMILLE = 750 };
-
-// Adam has two tensors for each weight, and AMSGrad three.
-enum { MOST_STATES = 3 };
 
 static uint32_t site_of(const memory_editor *e, const tensor *t) {
     return e->sites->of_stack.at[e->p->pool_blocks.at[t->block].stack].site;
@@ -57,43 +53,29 @@ static bool drop_kept_graphs(memory_editor *e) {
     return is_found;
 }
 
-// Whether a step's gradients are of two kinds: some that are cleared, and others that never are,
-// and for which the optimiser has no state. Gives the last of the first kind, or 0.
-static uint32_t last_cleared_gradient(const memory_editor *e, const tensor_step *step) {
-    int64_t cleared_bytes = 0, stale_bytes = 0;
-    uint32_t last = 0;
-    for (uint32_t i = step->backward; i < step->optimiser; i++) {
-        const tensor *t = &e->m->tensors.at[i];
-        if (t->role != HOLDS_GRADIENTS || !t->weight) continue;
-        *(editor_lasts(e, t) ? &stale_bytes : &cleared_bytes) += t->size_bytes;
-        if (!editor_lasts(e, t)) last = i;
-    }
-    int64_t other_state_bytes = editor_role_bytes(e, HOLDS_STATE) - MOST_STATES * cleared_bytes;
-    return other_state_bytes < stale_bytes / 2 && stale_bytes ? last : 0;
-}
-
 // A backward pass frees activations in the order in which it makes gradients. So those that it
-// frees after the last gradient that is ever cleared were kept only for the others.
+// frees after the last gradient that is used were kept only for the others.
 static bool drop_unused_gradients(memory_editor *e) {
     const tensor_step *first = e->m->steps.at;
-    if (e->m->steps.count < 2 || first[1].backward == first[1].optimiser) return false;
-    uint32_t last_cleared = last_cleared_gradient(e, first);
-    bool is_made_again = false;
-    for (uint32_t i = first[1].backward; i < first[1].optimiser; i++)
-        is_made_again |= e->m->tensors.at[i].role == HOLDS_GRADIENTS && e->m->tensors.at[i].weight;
-    if (!last_cleared || !is_made_again) return false;
+    gradient_use use;
+    if (gradients_judge(&use, e->p, e->sites, e->table, &e->m->tensors, &e->m->steps))
+        e->failure = STATUS_NO_MEMORY;
+    uint32_t last_used = use.last_used;
+    if (!last_used) return false;
     map places = {0};
     for (uint32_t i = first->first; i < first->optimiser; i++) {
         const tensor *t = &e->m->tensors.at[i];
-        if (t->role == HOLDS_GRADIENTS && editor_lasts(e, t)) editor_scale(e, i, 0);
-        if (t->role == HOLDS_ACTIVATIONS && t->is_released && t->end > last_cleared + BRIEF_BIRTHS)
+        if (t->role == HOLDS_GRADIENTS && gradient_is_unused(use, &e->m->tensors, t))
+            editor_scale(e, i, 0);
+        if (t->role == HOLDS_ACTIVATIONS && t->is_released && t->end > last_used + BRIEF_BIRTHS)
             editor_put(e, &places, t->place, 1);
     }
     EACH_TENSOR(t, i, e) {
         if (t->role == HOLDS_ACTIVATIONS && map_get(&places, t->place))
             editor_end_by(e, i, i + BRIEF_BIRTHS / 2);
-        uint32_t idle_from = editor_step_of(e, t)->backward + (last_cleared - first->backward);
-        if (t->pass == PASS_BACKWARD && t->role == HOLDS_TEMPORARIES && i > idle_from)
+        uint32_t idle_from = editor_step_of(e, t)->backward + (last_used - first->backward);
+        if (t->pass == PASS_BACKWARD && i > idle_from &&
+            (t->role == HOLDS_TEMPORARIES || (t->role == HOLDS_GRADIENTS && use.are_all_cleared)))
             editor_scale(e, i, 0);
     }
     map_free(&places);
@@ -349,14 +331,10 @@ static bool drop_idle_models(memory_editor *e) {
     return is_found;
 }
 
-// Every batch of the run must have padding to spare.
 static bool trim_padding(memory_editor *e) {
-    uint32_t needed_permille = 0;
-    EACH_ROW(mask, &e->p->masks)
-        if (mask->process == e->p->pools.at[e->table->pool].process)
-            needed_permille = (uint32_t)max64(needed_permille, mask->needed_permille);
-    memory_edit_batch(e, needed_permille / 1000.0);
-    return needed_permille && needed_permille <= PADDED_PERMILLE && e->table->has_model;
+    double share = padding_needed_share(e->p, e->p->pools.at[e->table->pool].process);
+    memory_edit_batch(e, share);
+    return share > 0 && e->table->has_model;
 }
 
 static bool fuse_optimiser(memory_editor *e) {

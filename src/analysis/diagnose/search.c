@@ -25,7 +25,11 @@ status search_init(search *s, analysis *a) {
     EACH_ROW(device, &a->p->devices)
         s->gpus.at[ROW_NUMBER(&a->p->devices, device)] = peak_rates_of(a->sites.known, device);
     TRY(search_mark_calls(s));
-    TRY(vec_resize(&s->owners, a->p->calls.count));
+    return vec_resize(&s->owners, a->p->calls.count);
+}
+
+status search_start_replay(search *s) {
+    analysis *a = s->a;
     TRY(replay_init(&s->replay, a->p, &a->sites, &a->waits, &a->ranks, &a->window,
                     a->steps.steady));
     TRY(replay_run(&s->replay));

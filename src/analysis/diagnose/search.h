@@ -106,6 +106,10 @@ enum {
 };
 
 status search_init(search *s, analysis *a);
+
+// Findings about time need this as well.
+status search_start_replay(search *s);
+
 void search_free(search *s);
 
 // Fills in `marks`.
@@ -275,6 +279,8 @@ status find_needless_uploads(search *s, const candidate *c);
 status find_made_inputs(search *s, const candidate *c);
 status find_growing_array(search *s, const candidate *c);
 status find_repeated_prefix(search *s, const candidate *c);
+status find_unused_gradients(search *s, const candidate *c);
+status find_padding(search *s, const candidate *c);
 status find_slow_workers(search *s, const candidate *c);
 status find_allocator(search *s, const candidate *c);
 status find_default_stream(search *s, const candidate *c);

@@ -9,14 +9,8 @@
 #include "knowledge/kernel_names.h"
 #include "knowledge/peak_rates.h"
 
-// A kernel's start and its last wave take about this long, however fast its arithmetic is.
-#define SHORTEST_FAST_NS (4 * EMPTY_KERNEL_NS)
-
 // Spread over the GPU, a reduction or a scan takes several kernels.
 #define SHORTEST_SPREAD_NS (25 * MICROSECOND_NS)
-
-// The share of the memory's peak rate that a large copy within the GPU reaches.
-#define REACHED_BANDWIDTH 0.9
 
 // An H200 starts a block in this time. CuPy's elementwise kernels are bound by that.
 #define BLOCK_NS 0.6
@@ -47,8 +41,7 @@ static double spread_ns(const search *s, const work_row *work) {
 
 // Faster arithmetic does not move an operator's bytes any sooner.
 static double moving_ns(const search *s, const work_row *work) {
-    double speed = REACHED_BANDWIDTH * peak_rate(kernel_gpu(s, work), "bytes");
-    return speed > 0 ? kernel_work(s, work).size_bytes / speed : 0;
+    return kernel_moving_ns(s, work, kernel_work(s, work).size_bytes);
 }
 
 // A kernel keeps its blocks, whatever its type. Only a product gives way to quite another.

@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "analysis/diagnose/search.h"
+#include "analysis/thresholds.h"
 #include "base/hash.h"
 
 // So many typical steps give each place's mean to within a tenth or so. The slow ones are bounded
@@ -18,11 +19,17 @@ enum { USUAL_ONE_IN = 10 };
 // mean is then beyond the 99th percentile of log-normal sizes with a sigma of up to 0.85.
 enum { LEAST_EXCESS = 4, LARGE_SIZE = 2 };
 
+// A fault does not cost the same each time, and once its worst steps are mended the milder ones are
+// the tail. So a step of the slowest tenth also counts if it lost this share of a typical one, and
+// made a call that only delayed steps make.
+enum { LEAST_MILD_ONE_IN = 4, MILD_PERCENTILE = 90 };
+
 typedef struct {
     int64_t host_ns, run_ns; // in all the typical steps
     uint32_t typical_steps;  // that made a call there
     uint32_t slow_steps;     // that ran a kernel there
     uint32_t odd_steps;      // of those: whose usual work was far larger or smaller than is typical
+    uint32_t delayed_steps;  // that made a call there, if it is not usual
     size_t last_step;        // that was counted, plus 1
     int64_t step_ns;         // of the step under way
     size_t summed_step;      // for which that holds, plus 1
@@ -36,7 +43,7 @@ typedef struct {
 typedef struct {
     size_t step;
     work_size size;
-    bool is_slow, is_delayed;
+    bool is_typical, is_slow, is_long, is_delayed; // the third: of the slowest tenth
 } compared_step;
 
 typedef struct {
@@ -45,6 +52,7 @@ typedef struct {
     latency_table *table;
     VEC(compared_step) steps;
     size_t typical_count;
+    bool takes_mild_ones;
     work_size typical; // the mean
     map numbers;       // of places, plus 1
     VEC(place) places;
@@ -94,7 +102,7 @@ static bool visit(place *at, const compared_step *step) {
 }
 
 static status learn_places(comparer *c, compared_step *step) {
-    if (step->is_slow) return STATUS_OK;
+    if (!step->is_typical) return STATUS_OK;
     TRY(look_at(c, step));
     for (size_t i = 0; i < c->spent.count; i++) {
         const spent_time *spent = &c->spent.at[i];
@@ -133,7 +141,7 @@ static double scale_of(const comparer *c, work_size size) {
 }
 
 static status size_typical_step(comparer *c, compared_step *step) {
-    if (step->is_slow) return STATUS_OK;
+    if (!step->is_typical) return STATUS_OK;
     TRY(look_at(c, step));
     step->size = size_of_work(c);
     c->typical.launches += step->size.launches / (double)c->typical_count;
@@ -143,9 +151,10 @@ static status size_typical_step(comparer *c, compared_step *step) {
 }
 
 static status size_slow_step(comparer *c, compared_step *step) {
-    if (!step->is_slow) return STATUS_OK;
+    if (step->is_typical) return STATUS_OK;
     TRY(look_at(c, step));
     step->size = size_of_work(c);
+    if (!step->is_slow) return STATUS_OK;
     bool is_odd = scale_of(c, step->size) >= LARGE_SIZE ||
                   ratio(step->size.launches, c->typical.launches) * LARGE_SIZE < 1;
     for (size_t i = 0; i < c->spent.count; i++) {
@@ -220,9 +229,22 @@ static void find_lines(comparer *c, delayed_step *delayed) {
     delayed->longest_line = site_of(c, longest);
 }
 
+// Counts the step under way at the rare places of its calls, if it is delayed. Says whether several
+// delayed steps have been at one of them.
+static bool visit_rare_places(comparer *c, const compared_step *step) {
+    bool has_company = false;
+    for (size_t i = 0; i < c->spent.count; i++) {
+        place *at = place_of(c, i);
+        if (c->spent.at[i].where != SPENT_IN_CALL || is_usual(c, at)) continue;
+        if (step->is_delayed && !c->takes_mild_ones && visit(at, step)) at->delayed_steps++;
+        has_company |= at->delayed_steps >= RECURRING_ROUNDS;
+    }
+    return has_company;
+}
+
 static status explain(comparer *c, compared_step *step) {
     slow_steps *slow = c->slow;
-    if (!step->is_slow) return STATUS_OK;
+    if (!step->is_slow && !(step->is_long && c->takes_mild_ones)) return STATUS_OK;
     TRY(look_at(c, step));
     delayed_step delayed = {.step = step->step, .first = slow->extras.count};
     bool has_other_work = false;
@@ -233,14 +255,31 @@ static status explain(comparer *c, compared_step *step) {
     // The host's and the GPU's time may overlap, so their sum can exceed what the step lost.
     delayed.extra_ns = min64(delayed.extra_ns, slow->lengths.at[step->step] - slow->median_ns);
     step->is_delayed = length_is_slow(slow->median_ns + delayed.extra_ns, slow->median_ns);
+    if (visit_rare_places(c, step) && c->takes_mild_ones)
+        step->is_delayed |= delayed.extra_ns * LEAST_MILD_ONE_IN >= slow->median_ns;
     c->table->steps.at[step->step].has_more_work =
-        has_other_work || scale_of(c, step->size) >= LARGE_SIZE;
+        step->is_slow && (has_other_work || scale_of(c, step->size) >= LARGE_SIZE);
     if (!step->is_delayed) {
         slow->extras.count = delayed.first;
         return STATUS_OK;
     }
     find_lines(c, &delayed);
     return vec_push(&slow->delayed, delayed);
+}
+
+static status run_pass(comparer *c, status (*pass)(comparer *, compared_step *)) {
+    for (size_t i = 0; i < c->places.count; i++)
+        c->places.at[i].last_step = c->places.at[i].summed_step = 0;
+    for (size_t i = 0; i < c->steps.count; i++) TRY(pass(c, &c->steps.at[i]));
+    return STATUS_OK;
+}
+
+// All again, since the delayed steps are kept in order.
+static status explain_with_mild_ones(comparer *c) {
+    if (c->slow->delayed.count < RECURRING_ROUNDS) return STATUS_OK;
+    c->takes_mild_ones = true;
+    c->slow->extras.count = c->slow->delayed.count = 0;
+    return run_pass(c, explain);
 }
 
 static double distance(work_size a, work_size b) {
@@ -253,7 +292,7 @@ static double distance(work_size a, work_size b) {
 static int64_t expected_ns(const comparer *c, work_size size) {
     const compared_step *like = NULL;
     for (const compared_step *step = c->steps.at; step < c->steps.at + c->steps.count; step++) {
-        if (step->is_delayed || (step->is_slow && !c->table->steps.at[step->step].has_more_work))
+        if (step->is_delayed || !(step->is_typical || c->table->steps.at[step->step].has_more_work))
             continue;
         if (!like || distance(step->size, size) < distance(like->size, size)) like = step;
     }
@@ -278,13 +317,16 @@ static status choose_steps(comparer *c) {
     size_t slow_count = 0;
     for (size_t i = 0; i < table->steps.count && calls_left > 0; i++) {
         const timed_step *step = &table->steps.at[i];
+        int64_t length_ns = c->slow->lengths.at[i];
         compared_step chosen = {.step = i, .is_slow = is_slow(c, i)};
+        chosen.is_typical = !chosen.is_slow && hash_mix(0, i) % sorted->count < MOST_TYPICAL;
+        chosen.is_long = length_ns >= least_ns &&
+                         (chosen.is_slow || length_ns > percentile_of(sorted, MILD_PERCENTILE));
         c->has_steps.at[step->thread] = true;
         if (!latency_is_commonest(table, step) ||
-            (chosen.is_slow ? c->slow->lengths.at[i] < least_ns || slow_count++ >= MOST_SLOW
-                            : hash_mix(0, i) % sorted->count >= MOST_TYPICAL))
+            (!chosen.is_typical && (!chosen.is_long || slow_count++ >= MOST_SLOW)))
             continue;
-        c->typical_count += !chosen.is_slow;
+        c->typical_count += chosen.is_typical;
         calls_left -= step->end_call - step->first_call;
         TRY(vec_push(&c->steps, chosen));
     }
@@ -304,8 +346,8 @@ static status compare(comparer *c) {
                     (uint32_t)i + 1));
     TRY(choose_steps(c));
     if (!c->typical_count) return STATUS_OK;
-    for (size_t pass = 0; pass < COUNT_OF(passes); pass++)
-        for (size_t i = 0; i < c->steps.count; i++) TRY(passes[pass](c, &c->steps.at[i]));
+    for (size_t pass = 0; pass < COUNT_OF(passes); pass++) TRY(run_pass(c, passes[pass]));
+    TRY(explain_with_mild_ones(c));
     delayed_step *delayed = c->slow->delayed.at;
     for (const compared_step *step = c->steps.at; step < c->steps.at + c->steps.count; step++)
         if (step->is_delayed) delayed++->expected_ns = expected_ns(c, step->size);

@@ -21,7 +21,7 @@ typedef struct {
 
 typedef VEC(spent_time) spent_list;
 
-// A step that lost at least a typical step's time.
+// A step that lost at least a typical step's time, or less in the same way as several of those.
 typedef struct {
     size_t step;
     size_t first, end;   // in `extras`

@@ -24,10 +24,8 @@ static void claim_extra_call(search *s, const spent_time *spent) {
 
 // Without samples, a long gap has only the call after it to show where it was.
 static void claim_extra_gap(search *s, const spent_time *spent) {
-    if (spent->host_ns > s->dispatch_ns) {
-        search_blame(s, spent->call, spent_extra_ns(spent));
-        s->draft.evidence.host_ns += spent_extra_ns(spent);
-    }
+    if (spent->host_ns > s->dispatch_ns) search_blame(s, spent->call, spent_extra_ns(spent));
+    s->draft.evidence.host_ns += spent_extra_ns(spent);
     model_shorten_gap(claims_keep_for_undoing(s, spent->call), spent_extra_ns(spent));
 }
 
@@ -114,8 +112,9 @@ enum { LOOPED_WAITS = 100 };
 
 static void conclude_work(const search *s, finding *f) {
     uint32_t loop = search_loop_on_host(s);
-    search_conclude(s, f, "rare_work", SHAPE_SUBTREE);
-    if (f->evidence.run_ns > f->evidence.host_ns)
+    bool is_on_gpu = f->evidence.run_ns > f->evidence.host_ns;
+    search_conclude_as(s, f, "rare_work", is_on_gpu ? "rare_kernels" : "rare_work", SHAPE_SUBTREE);
+    if (is_on_gpu)
         f->kind = "slow_kernel";
     else if (is_bulk_upload(s, f->evidence.largest_copy))
         f->evidence.additions[0] = "rare_input";

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-#include "analysis/measure/gpu_time.h"
+#include "analysis/measure/modules.h"
 #include "base/hash.h"
 #include "base/sort.h"
 
@@ -20,6 +20,7 @@ typedef struct {
     pool_contents *contents;
     const profile *p;
     const site_table *sites;
+    const operator_table *operators;
     const tensor_table *tensors;
     map groups;
     VEC(extent) live;
@@ -29,7 +30,7 @@ typedef struct {
 static status add_to_layer(counter *c, uint32_t module, tensor_role holds, int64_t size_bytes) {
     pool_contents *contents = c->contents;
     char path[MODULE_PATH_BYTES];
-    size_t size = module_path_fold(path, c->p, profile_text(c->p, module));
+    size_t size = module_path_fold(path, c->p, c->operators, module);
     const char *repeated = strstr(path, ".*.");
     if (repeated) size = (size_t)(repeated - path) + 3 + strcspn(repeated + 3, ".");
     if (!size) return STATUS_OK;
@@ -43,7 +44,7 @@ static status add_to_layer(counter *c, uint32_t module, tensor_role holds, int64
 }
 
 static status add_to_group(counter *c, tensor_group one) {
-    uint32_t site = c->sites->of_stack.at[c->p->pool_blocks.at[one.block].stack].site;
+    uint32_t site = c->sites->of_stack.at[one.stack].site;
     uint64_t key = hash_mix(hash_mix(map_key(site, one.form), one.role), (uint64_t)one.size_bytes);
     uint32_t number = map_get(&c->groups, key);
     if (number) {
@@ -65,9 +66,10 @@ static status add_tensor(counter *c, const tensor *t, uint32_t born) {
     int64_t size_bytes = form->text ? form->shape.size_bytes : t->size_bytes;
     c->contents->role_bytes[holds] += size_bytes;
     uint32_t module = c->p->pool_blocks.at[like->block].module;
-    if (module) TRY(add_to_layer(c, module, holds, size_bytes));
-    return add_to_group(
-        c, (tensor_group){size_bytes, 1, t->block, t->is_form_doubtful ? 0 : form->text, holds});
+    if (!module) module = operators_module_of(c->p, t->maker);
+    if (module && holds != HOLDS_WORKSPACE) TRY(add_to_layer(c, module, holds, size_bytes));
+    return add_to_group(c, (tensor_group){size_bytes, 1, t->block, tensor_stack(c->p, t),
+                                          t->is_form_doubtful ? 0 : form->text, holds});
 }
 
 // A segment can be given back only when nothing in it is in use. Mapped memory has no segments.
@@ -140,10 +142,10 @@ static status count(counter *c) {
     return STATUS_OK;
 }
 
-status contents_measure(pool_contents *contents, const profile *p, const site_table *sites,
+status contents_measure(pool_contents *contents, const tensor_inputs *in,
                         const tensor_table *tensors, int64_t time_ns) {
     contents->time_ns = time_ns;
-    counter c = {.contents = contents, .p = p, .sites = sites, .tensors = tensors};
+    counter c = {contents, in->p, in->sites, in->operators, .tensors = tensors};
     status result = count(&c);
     map_free(&c.groups);
     vec_free(&c.live);

@@ -14,8 +14,8 @@ typedef struct {
 typedef struct {
     int64_t size_bytes; // of each
     int64_t count;
-    uint32_t block, form; // of one of them; the form is a string of the profile, or 0
-    uint8_t role;         // tensor_role
+    uint32_t block, stack, form; // of one of them; the form is a string of the profile, or 0
+    uint8_t role;                // tensor_role
 } tensor_group;
 
 typedef struct {
@@ -32,7 +32,7 @@ typedef struct {
 extern const char *const tensor_role_names[HOLDS_COUNT];
 
 // Call contents_free afterwards, whatever the result.
-status contents_measure(pool_contents *contents, const profile *p, const site_table *sites,
+status contents_measure(pool_contents *contents, const tensor_inputs *in,
                         const tensor_table *tensors, int64_t time_ns);
 void contents_free(pool_contents *contents);
 

@@ -12,6 +12,41 @@ static place_cost *range_of(cost_tables *costs, const cost_inputs *in, const cal
     return &costs->ranges.at[in->paths->of_range.at[call->range]];
 }
 
+static place_cost *lent_range_of(cost_tables *costs, const cost_inputs *in, uint32_t call) {
+    uint32_t range = costs->lent_ranges.count ? costs->lent_ranges.at[call] : 0;
+    return &costs->ranges.at[in->paths->of_range.at[range]];
+}
+
+typedef struct {
+    uint32_t thread, range; // of its last call
+} lender;
+
+// A backward pass runs on a thread of its own, which has none of the ranges of the one that waits
+// for it. That is the last to have run a model, or else the first of its process to make a call.
+static status lend_ranges(cost_tables *costs, const cost_inputs *in) {
+    const profile *p = in->p;
+    if (p->ranges.count == 1) return STATUS_OK;
+    VEC(lender) lenders = {0}; // by process
+    TRY(vec_resize(&lenders, p->processes.count));
+    status result = STATUS_OK;
+    for (uint32_t i = 1; i < p->calls.count && result == STATUS_OK; i++) {
+        const call_row *call = &p->calls.at[i];
+        lender *l = &lenders.at[p->threads.at[call->thread].process];
+        role_set roles = sites_roles_of(in->sites, call->stack);
+        bool is_backward = roles_have(roles, ROLE_BACKWARD);
+        if (!l->thread || l->thread == call->thread ||
+            (roles_have(roles, ROLE_MODEL) && !is_backward))
+            *l = (lender){call->thread, call->range};
+        if (!is_backward || l->thread == call->thread || !l->range) continue;
+        while (l->range && p->ranges.at[l->range].end_ns < call->start_ns)
+            l->range = p->ranges.at[l->range].parent;
+        result = vec_resize(&costs->lent_ranges, p->calls.count);
+        if (result == STATUS_OK) costs->lent_ranges.at[i] = l->range;
+    }
+    vec_free(&lenders);
+    return result;
+}
+
 static void note_costliest(place_cost *line, const call_row *call, int64_t cost_ns) {
     if (cost_ns < line->costliest_ns) return;
     line->costliest_ns = cost_ns;
@@ -47,7 +82,8 @@ static status add_calls(cost_tables *costs, const cost_inputs *in, map *groups) 
             continue;
         uint32_t number = ROW_NUMBER(&in->p->calls, call);
         int64_t released_ns = in->waits->of_call.at[number].released_ns;
-        place_cost *places[] = {line_of(costs, in, call), range_of(costs, in, call)};
+        place_cost *places[] = {line_of(costs, in, call), range_of(costs, in, call),
+                                lent_range_of(costs, in, number)};
         bool is_compilers = sites_call_is_compilers(in->sites, call);
         for (size_t i = is_compilers; i < COUNT_OF(places); i++) {
             places[i]->calls++;
@@ -70,6 +106,7 @@ static status add_work(cost_tables *costs, const cost_inputs *in, map *names) {
         if (!intervals_contain(in->window, work->call ? call->start_ns : work->start_ns)) continue;
         int64_t gpu_ns = work->end_ns - work->start_ns;
         range_of(costs, in, call)->gpu_ns += gpu_ns;
+        lent_range_of(costs, in, work->call)->gpu_ns += gpu_ns;
         if (sites_work_is_compilers(in->sites, p, work)) continue;
         uint32_t stack = operators_stack_of(in->operators, p, work);
         place_cost *line = &costs->lines.at[in->sites->of_stack.at[stack].site];
@@ -152,10 +189,12 @@ status costs_measure(cost_tables *costs, const cost_inputs *in) {
     TRY(vec_resize(&costs->lines, in->sites->frames.count));
     TRY(vec_resize(&costs->ranges, in->paths->paths.count));
     map groups = {0}, names = {0};
-    status result = add_calls(costs, in, &groups);
+    status result = lend_ranges(costs, in);
+    if (result == STATUS_OK) result = add_calls(costs, in, &groups);
     if (result == STATUS_OK) result = add_work(costs, in, &names);
     map_free(&groups);
     map_free(&names);
+    vec_free(&costs->lent_ranges);
     TRY(result);
     TRY(add_ranges(costs, in));
     costs->lines.count = rank_places(costs->lines.at, costs->lines.count);

@@ -39,6 +39,7 @@ typedef struct {
     VEC(kernel_cost) kernels;
     VEC(place_cost) lines, ranges;
     VEC(wait_cost) waits;
+    VEC(uint32_t) lent_ranges; // by call, and only while they are being summed up
 } cost_tables;
 
 typedef struct {

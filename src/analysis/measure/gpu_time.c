@@ -3,6 +3,7 @@
 
 #include <math.h>
 
+#include "analysis/measure/modules.h"
 #include "base/text.h"
 #include "knowledge/kernel_names.h"
 #include "knowledge/peak_rates.h"
@@ -32,37 +33,12 @@ static status add_module(summer *s, const char *path, size_t size, uint32_t *row
     return map_put(&s->modules_by_path, added.path, *row);
 }
 
-// How much of one part of a path comes before its number, or all of it if it has none. Flax and
-// imported traces name a module by its class and a number, as "Linear_3".
-static size_t size_before_number(const profile *p, const char *part, size_t size) {
-    const char *underscore =
-        profile_is_imported(p) || p->programs.count > 1 ? memrchr(part, '_', size) : NULL;
-    size_t stem = underscore ? (size_t)(underscore + 1 - part) : 0;
-    return stem + strspn(part + stem, "0123456789") == size ? stem : size;
-}
-
-size_t module_path_fold(char folded[MODULE_PATH_BYTES], const profile *p, const char *path) {
-    size_t size = 0;
-    for (const char *at = path; *at; at += *at == '.') {
-        size_t length = strcspn(at, ".");
-        if (size + length + 3 > MODULE_PATH_BYTES) break;
-        if (size) folded[size++] = '.';
-        size_t kept = size_before_number(p, at, length);
-        memcpy(folded + size, at, kept);
-        size += kept;
-        if (kept < length) folded[size++] = '*';
-        at += length;
-    }
-    folded[size] = '\0';
-    return size;
-}
-
 // Gives the module's row plus 1.
 static status find_module(summer *s, const operator_row *called, uint32_t *row) {
     *row = map_get(&s->modules_by_name, called->module);
     if (*row) return STATUS_OK;
     char path[MODULE_PATH_BYTES];
-    size_t size = module_path_fold(path, s->p, profile_text(s->p, called->module));
+    size_t size = module_path_fold(path, s->p, s->in->operators, called->module);
     for (size_t end = 1; end <= size; end++)
         if (end == size || path[end] == '.') TRY(add_module(s, path, end, row));
     if (!*row) return STATUS_OK;

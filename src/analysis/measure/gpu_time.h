@@ -60,8 +60,3 @@ status operator_describe(operator_cost *cost, intern_table *names, const profile
 
 // The share of its roof that an operator reaches, or NAN.
 double operator_roof_share(const operator_cost *cost);
-
-enum { MODULE_PATH_BYTES = 512 };
-
-// Puts a star for the number of each repeated layer, and gives the length.
-size_t module_path_fold(char folded[MODULE_PATH_BYTES], const profile *p, const char *path);

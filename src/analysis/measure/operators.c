@@ -163,6 +163,7 @@ void operators_free(operator_table *table) {
     vec_free(&table->sources);
     vec_free(&table->facts);
     vec_free(&table->is_fused);
+    map_free(&table->homes);
 }
 
 clue_set operators_clues_of(const operator_table *table, const profile *p, matcher *known,

@@ -19,6 +19,7 @@ typedef struct {
     VEC(uint32_t) sources; // by call: the row of operator_calls that is it, or that it is like
     VEC(operator_facts) facts;
     VEC(uint8_t) is_fused; // by stack
+    map homes;             // by the class of a module: see modules.c
 } operator_table;
 
 status operators_measure(operator_table *table, const profile *p, const site_table *sites,
@@ -36,6 +37,12 @@ static inline operator_facts operators_facts_of(const operator_table *table, con
                                                  .operator: operators_source_of(table, p, work)
                                                  ->operator;
     return innermost ? table->facts.at[innermost] : (operator_facts){0};
+}
+
+// The module that an operator ran in, as a string of the profile; or 0.
+static inline uint32_t operators_module_of(const profile *p, uint32_t number) {
+    while (number && !p->operators.at[number].module) number = p->operators.at[number].parent;
+    return p->operators.at[number].module;
 }
 
 // The stack to which work is owed.

@@ -4,20 +4,14 @@
 // keep tensors alive, and would miss those that only the autograd graph holds.
 #include "analysis/measure/roles.h"
 
-#include "base/hash.h"
+#include "analysis/measure/weights.h"
 #include "base/sort.h"
-
-typedef struct {
-    int64_t size_bytes; // of the tensor itself
-    uint32_t number;
-    uint32_t turns[2]; // in the first of a size: how many gradients and states were paired so far
-} sized_weight;
 
 typedef struct {
     tensor_table *table;
     const profile *p;
     const site_table *sites;
-    VEC(sized_weight) weights;  // by size
+    weight_list weights;
     map workspaces;             // by place and size
     VEC(uint8_t) earlier_roles; // by place: that of the last one to die, plus 1
 } judge;
@@ -45,27 +39,17 @@ static bool dies_in(const judge *j, const tensor *t, role wanted) {
            (t->end == all->count || is_inside(&all->at[t->end], wanted));
 }
 
-static int64_t own_bytes(const judge *j, const tensor *t) {
-    return t->form ? j->table->forms.at[t->form].shape.size_bytes : t->size_bytes;
-}
-
-// The last of the largest weights that a block could have been rounded up from, or NULL.
-static sized_weight *weight_like(const judge *j, const tensor *t) {
-    int64_t size_bytes = own_bytes(j, t);
-    size_t count = vec_count_up_to(&j->weights, size_bytes);
-    int64_t slack_bytes = t->form ? 0 : size_bytes > ROUNDING_BYTES ? ROUNDING_BYTES : 511;
-    return count && j->weights.at[count - 1].size_bytes >= size_bytes - slack_bytes
-               ? &j->weights.at[count - 1]
-               : NULL;
+static bool is_like_weight(const judge *j, const tensor *t) {
+    return weights_like(&j->weights, j->table, t);
 }
 
 static tensor_role role_in_backward(const judge *j, const tensor *t) {
     if (t->is_in_model) return HOLDS_ACTIVATIONS; // computed again, from a checkpoint
     uint32_t last = j->table->steps.at[t->step].optimiser;
     if (j->table->refusal && t->end == TENSOR_NEVER_DIES && last == j->table->all.count)
-        return weight_like(j, t) ? HOLDS_GRADIENTS : HOLDS_TEMPORARIES;
+        return is_like_weight(j, t) ? HOLDS_GRADIENTS : HOLDS_TEMPORARIES;
     if (t->end != last) return t->end < last ? HOLDS_TEMPORARIES : HOLDS_GRADIENTS;
-    bool stays = block_of(j, t)->free_stack ? !t->is_released : weight_like(j, t) != NULL;
+    bool stays = block_of(j, t)->free_stack ? !t->is_released : is_like_weight(j, t);
     return stays ? HOLDS_GRADIENTS : HOLDS_TEMPORARIES;
 }
 
@@ -154,7 +138,7 @@ static status list_weights(judge *j) {
             TRY(map_put_for(&j->workspaces, t->place, (uint64_t)t->size_bytes, 1));
         if (is_weight) t->weight = i + 1;
         if (is_weight && is_sure == has_sure_ones)
-            TRY(vec_push(&j->weights, (sized_weight){own_bytes(j, t), i, {0}}));
+            TRY(vec_push(&j->weights, (sized_weight){weights_own_bytes(table, t), i, 0}));
     }
     return vec_sort_by_key(&j->weights);
 }
@@ -174,32 +158,15 @@ static status infer_weights(judge *j) {
     return result;
 }
 
-// The gradients of one size go to the weights of that size in turn, from the last layer back, and
-// so do the states. So do copies that were loaded, and some temporaries.
-static void pair_with_weight(judge *j, tensor *t) {
-    sized_weight *last = weight_like(j, t);
-    if (!last) return;
-    size_t first = vec_count_up_to(&j->weights, last->size_bytes - 1);
-    uint32_t count = (uint32_t)(last - &j->weights.at[first]) + 1, turn = 0;
-    if (t->role == HOLDS_GRADIENTS || t->role == HOLDS_STATE)
-        turn = last->turns[t->role == HOLDS_STATE]++ % count;
-    t->weight = (last - turn)->number + 1;
-}
-
-static uint64_t key_of_sizes(const tensor_shape *shape) {
-    return hash_bytes(shape->sizes, sizeof shape->sizes);
-}
-
 static status mark_forms(judge *j) {
     tensor_table *table = j->table;
     map shapes = {0};
     status result = STATUS_OK;
     for (size_t i = 0; i < j->weights.count && result == STATUS_OK; i++) {
         uint32_t form = table->all.at[j->weights.at[i].number].form;
-        result = map_put(&shapes, key_of_sizes(&table->forms.at[form].shape), 1);
+        result = map_put(&shapes, shapes_key(&table->forms.at[form].shape), 1);
     }
-    EACH_ROW(form, &table->forms)
-        form->is_like_weight = map_get(&shapes, key_of_sizes(&form->shape));
+    EACH_ROW(form, &table->forms) form->is_like_weight = map_get(&shapes, shapes_key(&form->shape));
     map_free(&shapes);
     return result;
 }
@@ -244,7 +211,7 @@ static status find_caches(judge *j) {
     return STATUS_OK;
 }
 
-static status assign(judge *j) {
+static status assign(judge *j, const tensor_inputs *in) {
     tensor_table *table = j->table;
     TRY(vec_resize(&j->earlier_roles, table->place_count));
     TRY(list_weights(j));
@@ -255,18 +222,16 @@ static status assign(judge *j) {
         if (t->end != TENSOR_NEVER_DIES) j->earlier_roles.at[t->place] = t->role + 1;
         if (t->is_in_model && t->role == HOLDS_ACTIVATIONS)
             graph_role = t->is_released ? HOLDS_UNKNOWN : HOLDS_ACTIVATIONS;
-        if (!t->weight &&
-            (t->pass != PASS_FORWARD || t->role == HOLDS_STATE || is_born_in(j, t, ROLE_RESTORING)))
-            pair_with_weight(j, t);
     }
+    TRY(weights_pair(&j->weights, table, in));
     TRY(find_caches(j));
     if (table->refusal) TRY(find_unfinished(j));
     return j->weights.count ? mark_forms(j) : infer_weights(j);
 }
 
-status roles_assign(tensor_table *table, const profile *p, const site_table *sites) {
-    judge j = {.table = table, .p = p, .sites = sites};
-    status result = assign(&j);
+status roles_assign(tensor_table *table, const tensor_inputs *in) {
+    judge j = {.table = table, .p = in->p, .sites = in->sites};
+    status result = assign(&j, in);
     vec_free(&j.weights);
     map_free(&j.workspaces);
     vec_free(&j.earlier_roles);

@@ -4,4 +4,4 @@
 #include "analysis/measure/tensors.h"
 
 // Gives each tensor of a table that is otherwise complete its role and its weight.
-status roles_assign(tensor_table *table, const profile *p, const site_table *sites);
+status roles_assign(tensor_table *table, const tensor_inputs *in);

@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/hash.h"
 #include "base/numbers.h"
 
 enum { MOST_INPUTS = 12 };
@@ -61,6 +62,10 @@ tensor_shape shapes_read_tensor(const char *inputs) {
     shape.elements = (int64_t)elements_of(&in);
     shape.size_bytes = (int64_t)fmin(bytes_of(&in), 0x1p56);
     return shape;
+}
+
+uint64_t shapes_key(const tensor_shape *shape) {
+    return hash_bytes(shape->sizes, sizeof shape->sizes);
 }
 
 // The size that many from the last, or 0.

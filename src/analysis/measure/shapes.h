@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 enum { MOST_NUMBERS = 8 }; // of a tensor's sizes, or in a list
 
@@ -30,3 +31,12 @@ typedef struct {
 
 // Of the first input. It is all zeroes unless that is a tensor.
 tensor_shape shapes_read_tensor(const char *inputs);
+
+// The same for equal sizes, whatever the type.
+uint64_t shapes_key(const tensor_shape *shape);
+
+// The inputs after the first.
+static inline const char *shapes_next_input(const char *inputs) {
+    inputs += strcspn(inputs, " ");
+    return inputs + (*inputs == ' ');
+}

@@ -3,6 +3,10 @@
 
 #include "analysis/measure/steps.h"
 
+// Under a quarter of the largest is a minority, be it of a loop's marks or of a thread's work. This
+// is a judgement, which the kept profiles and tests/unit/steps.c hold.
+enum { MINORITY = 4 };
+
 // A mark stands for the launches that one thread makes from one place in the code.
 typedef struct {
     uint32_t first, last;                 // among the launches
@@ -10,6 +14,7 @@ typedef struct {
     uint32_t regular_rounds;              // those that are as long, in launches, as the one before
     int64_t regular_launches, regular_ns; // in them
     int64_t first_position, last_position, last_period; // counted in its thread's launches
+    bool is_background; // its thread has a minority of both the launches and the GPU's time
 } mark;
 
 typedef struct {

@@ -1,4 +1,6 @@
 // Lists the launches in which steps are looked for, and sorts them into marks.
+#include <string.h>
+
 #include "analysis/measure/step_finder.h"
 #include "base/hash.h"
 #include "knowledge/compiled_ranges.h"
@@ -11,14 +13,20 @@ typedef struct {
 typedef struct {
     bool is_python;
     uint32_t compiled_run; // the range of the last that it launched from
+    uint32_t mark;         // of its last launch
     int64_t launches;
 } thread_state;
+
+typedef struct {
+    int64_t jobs, gpu_ns;
+} workload;
 
 typedef struct {
     step_finder *f;
     bool has_python;
     VEC(thread_state) threads;
-    intern_table keys; // the id of a key is the number of its mark, plus 1
+    intern_table keys;       // the id of a key is the number of its mark, plus 1
+    VEC(workload) workloads; // by mark
 } gatherer;
 
 uint32_t outermost_range(const step_finder *f, uint32_t range, role wanted) {
@@ -71,6 +79,8 @@ static status add_launch(gatherer *g, uint32_t call, mark_key key) {
     TRY(vec_push(&f->launches, (launch){call, id - 1}));
     if (id > f->marks.count)
         TRY(vec_push(&f->marks, (mark){.first = number, .first_position = position}));
+    if (id > g->workloads.count) TRY(vec_push(&g->workloads, (workload){0}));
+    g->threads.at[key.thread].mark = id - 1;
     mark *m = &f->marks.at[id - 1];
     int64_t period = m->count++ ? position - m->last_position : 0;
     if (period && rounds_are_alike(period, m->last_period)) {
@@ -93,7 +103,6 @@ static status add_call(gatherer *g, uint32_t number) {
     const profile *p = g->f->p;
     const call_row *call = &p->calls.at[number];
     const work_row *work = &p->work.at[g->f->waits->of_call.at[number].work];
-    if (!counts(g, call, work)) return STATUS_OK;
     uint32_t run = outermost_range(g->f, call->range, ROLE_COMPILED_RUN);
     uint32_t kernel = profile_is_imported(p) ? p->kernels.at[work->kernel].name : 0;
     if (!run)
@@ -107,14 +116,77 @@ static status add_call(gatherer *g, uint32_t number) {
                       (mark_key){call->thread, site, 0, (uint32_t)hash_bytes(name.at, name.size)});
 }
 
+static void add_workload(workload *sum, workload more) {
+    sum->jobs += more.jobs;
+    sum->gpu_ns += more.gpu_ns;
+}
+
+static uint64_t place_of_mark(const gatherer *g, uint32_t number) {
+    mark_key key;
+    memcpy(&key, intern_get(&g->keys, number + 1), sizeof key);
+    key.thread = 0;
+    return hash_bytes(&key, sizeof key);
+}
+
+// Threads of a pool share one job between them, so each is credited with all that any thread
+// launched from its own places in the code.
+static status weigh_threads(gatherer *g, workload *of_thread) {
+    const step_finder *f = g->f;
+    map firsts = {0}; // by place: its first mark, plus 1
+    status result = STATUS_OK;
+    for (uint32_t i = 0; i < f->marks.count && result == STATUS_OK; i++) {
+        uint32_t first = map_get(&firsts, place_of_mark(g, i));
+        if (first)
+            add_workload(&g->workloads.at[first - 1], g->workloads.at[i]);
+        else
+            result = map_put(&firsts, place_of_mark(g, i), i + 1);
+    }
+    for (uint32_t i = 0; i < f->marks.count && result == STATUS_OK; i++)
+        add_workload(&of_thread[launch_call(f, f->marks.at[i].first)->thread],
+                     g->workloads.at[map_get(&firsts, place_of_mark(g, i)) - 1]);
+    map_free(&firsts);
+    return result;
+}
+
+// A heartbeat or a refresh on a timer repeats more evenly than a server's requests do. A main
+// thread is no such thing, even where it only hands each step's work to others.
+static status find_background(gatherer *g) {
+    step_finder *f = g->f;
+    VEC(workload) of_thread = {0};
+    TRY(vec_resize(&of_thread, f->p->threads.count));
+    status result = weigh_threads(g, of_thread.at);
+    workload most = {0};
+    EACH_ROW(own, &of_thread)
+        most = (workload){max64(most.jobs, own->jobs), max64(most.gpu_ns, own->gpu_ns)};
+    for (mark *m = f->marks.at; m < f->marks.at + f->marks.count; m++) {
+        uint32_t number = launch_call(f, m->first)->thread;
+        workload own = of_thread.at[number];
+        m->is_background = !profile_is_main_thread(f->p, number) &&
+                           own.jobs < most.jobs / MINORITY && own.gpu_ns < most.gpu_ns / MINORITY;
+    }
+    vec_free(&of_thread);
+    return result;
+}
+
+static status gather(gatherer *g) {
+    const profile *p = g->f->p;
+    TRY(vec_resize(&g->threads, p->threads.count));
+    find_python_threads(g);
+    for (uint32_t i = 1; i < p->calls.count; i++) {
+        const call_timing *timing = &g->f->waits->of_call.at[i];
+        if (!timing->work || !counts(g, &p->calls.at[i], &p->work.at[timing->work])) continue;
+        TRY(add_call(g, i));
+        add_workload(&g->workloads.at[g->threads.at[p->calls.at[i].thread].mark],
+                     (workload){1, timing->job_end_ns - timing->job_start_ns});
+    }
+    return find_background(g);
+}
+
 status step_launches_gather(step_finder *f) {
     gatherer g = {.f = f};
-    TRY(vec_resize(&g.threads, f->p->threads.count));
-    find_python_threads(&g);
-    status result = STATUS_OK;
-    for (uint32_t call = 1; call < f->p->calls.count && result == STATUS_OK; call++)
-        if (f->waits->of_call.at[call].work) result = add_call(&g, call);
+    status result = gather(&g);
     vec_free(&g.threads);
+    vec_free(&g.workloads);
     intern_free(&g.keys);
     return result;
 }

@@ -16,9 +16,7 @@
 enum {
     // The first two rounds set the length that later ones are held to, and two such make a pattern.
     LEAST_ROUNDS = 4,
-    // These two are judgements, which the kept profiles and tests/unit/steps.c hold. A group counts
-    // with a quarter of the largest one's marks, and a mark with three quarters of the best cover.
-    MINORITY = 4,
+    // A mark counts with three quarters of the best cover. This is a judgement, as MINORITY is.
     COVER_PERCENT = 75,
     // Llama 3.1 405B has 126 layers. A loop with more rounds than this is no mere part of a step.
     MOST_LAYERS = 128,
@@ -216,17 +214,21 @@ static status prefer_model_calls(round_finder *r) {
         if (m->count > rounds && calls_a_model(facts_of(r, m))) rounds = m->count;
     }
     EACH_MARK(m, r->f)
-    if (rounds && !rounds_are_alike(m->count, rounds)) r->candidates.at[m - r->f->marks.at] = false;
+        if (rounds && !rounds_are_alike(m->count, rounds))
+            r->candidates.at[m - r->f->marks.at] = false;
     return STATUS_OK;
+}
+
+static int64_t cover_ns(const mark *m) {
+    return m->count >= LEAST_ROUNDS && !m->is_background ? m->regular_ns : 0;
 }
 
 static status choose_regular_mark(round_finder *r, const mark **chosen) {
     int64_t most_ns = 0;
-    EACH_MARK(m, r->f)
-    if (m->count >= LEAST_ROUNDS) most_ns = max64(most_ns, m->regular_ns);
+    EACH_MARK(m, r->f) most_ns = max64(most_ns, cover_ns(m));
     EACH_MARK(m, r->f) {
-        r->candidates.at[m - r->f->marks.at] = m->count >= LEAST_ROUNDS && m->regular_ns &&
-                                               m->regular_ns >= most_ns / 100 * COVER_PERCENT;
+        r->candidates.at[m - r->f->marks.at] =
+            cover_ns(m) && cover_ns(m) >= most_ns / 100 * COVER_PERCENT;
     }
     TRY(prefer_model_calls(r));
     return elect(r, chosen);
@@ -298,7 +300,7 @@ static bool is_in_silent_loop(const round_finder *r, const mark *chosen) {
     loop_nest nest = loops_around(r, chosen);
     if (nest.count < 2 || holds_steps(r, nest.at[1], nest.at[0])) return false;
     EACH_MARK(m, r->f)
-    if (loops_around(r, m).at[0] == nest.at[1]) return false;
+        if (loops_around(r, m).at[0] == nest.at[1]) return false;
     return true;
 }
 

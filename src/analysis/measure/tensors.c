@@ -2,6 +2,7 @@
 // the same place and size.
 #include "analysis/measure/tensors.h"
 
+#include "analysis/measure/makers.h"
 #include "analysis/measure/roles.h"
 #include "base/numbers.h"
 #include "base/sort.h"
@@ -113,21 +114,23 @@ static status list(lister *l) {
         if (block->pool == table->pool && block->fate != BLOCK_FAILED) TRY(add_tensor(l, block));
     }
     complete(l);
-    return roles_assign(table, l->p, l->sites);
+    return STATUS_OK;
 }
 
-status tensors_measure(tensor_table *table, const profile *p, const site_table *sites,
-                       uint32_t pool, uint32_t refusal) {
+status tensors_measure(tensor_table *table, const tensor_inputs *in, uint32_t pool,
+                       uint32_t refusal) {
     table->pool = pool;
     table->refusal = refusal;
-    lister l = {.table = table, .p = p, .sites = sites};
+    lister l = {.table = table, .p = in->p, .sites = in->sites};
     status result = list(&l);
     map_free(&l.places);
     map_free(&l.forms);
     map_free(&l.known_forms);
     map_free(&l.mixed_forms);
     vec_free(&l.births_ns);
-    return result;
+    TRY(result);
+    TRY(makers_find(table, in));
+    return roles_assign(table, in);
 }
 
 void tensors_free(tensor_table *table) {

@@ -2,8 +2,7 @@
 // Lifetimes are counted in births, since memory is fullest just after one.
 #pragma once
 
-#include "analysis/measure/shapes.h"
-#include "analysis/measure/sites.h"
+#include "analysis/measure/operators.h"
 #include "base/numbers.h"
 
 #define TENSOR_NEVER_DIES UINT32_MAX
@@ -34,11 +33,11 @@ typedef enum { PASS_FORWARD, PASS_BACKWARD, PASS_OPTIMISER } tensor_pass;
 typedef struct {
     int64_t size_bytes;
     uint32_t block;
-    uint32_t
-        end; // the first tensor that is born after its death, or their count, or TENSOR_NEVER_DIES
+    uint32_t end;    // the first tensor born after its death, or their count, or TENSOR_NEVER_DIES
     uint32_t place;  // the same for all that one stack made in one module
     uint32_t form;   // in `forms`, or 0
     uint32_t weight; // the one that it is, or that it has the size of; plus 1
+    uint32_t maker;  // in a backward pass: the forward operator whose node made it, or 0
     uint32_t step;
     uint8_t role; // tensor_role
     uint8_t pass; // tensor_pass: the one that it was born in
@@ -72,16 +71,29 @@ typedef struct {
     bool has_model, has_backward;
 } tensor_table;
 
+typedef struct {
+    const profile *p;
+    const site_table *sites;
+    const wait_table *waits;
+    const operator_table *operators;
+} tensor_inputs;
+
 // If the run ended in that refusal, the table ends there, and what was live then never dies. Call
 // tensors_free afterwards, whatever the result.
-status tensors_measure(tensor_table *table, const profile *p, const site_table *sites,
-                       uint32_t pool, uint32_t refusal);
+status tensors_measure(tensor_table *table, const tensor_inputs *in, uint32_t pool,
+                       uint32_t refusal);
 void tensors_free(tensor_table *table);
 
 tensor_pass tensors_pass_of(role_set roles);
 
 // How many had been born by a moment.
 uint32_t tensors_born_by(const tensor_table *table, const profile *p, int64_t time_ns);
+
+// The stack to which it is owed. What a backward pass needs on its way is the forward line's doing.
+static inline uint32_t tensor_stack(const profile *p, const tensor *t) {
+    return t->maker && t->role == HOLDS_TEMPORARIES ? p->operators.at[t->maker].stack
+                                                    : p->pool_blocks.at[t->block].stack;
+}
 
 static inline bool tensor_outlives_backward(const tensor_step *step, const tensor *t) {
     return !t->is_released && step->backward < step->optimiser && t->end >= step->optimiser;

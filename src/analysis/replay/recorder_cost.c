@@ -17,18 +17,21 @@ enum {
     RANGE_NS = 600,
 };
 
-// The callback is slower in Python, and with a deep stack, in ways that CUPTI is not. So only half
-// of the difference counts, up to this. The training step of docs/benchmarks.md bears that out.
-#define LARGEST_SCALE 1.5
+// The callback is also slower with a deep stack, and CUPTI is not. So this share of the difference
+// counts, which is fitted to programs that were timed with and without the recorder, and CUPTI
+// never costs more than a whole launch takes.
+#define SHARED_SLOWNESS 0.9
+#define LARGEST_SCALE 3.5
 
 // Other profilers use CUPTI too, and are taken to cost only that much.
-static double scale_of(const profile *p) {
+static double scale_of(const model *m, const profile *p) {
     median costs = {0};
     if (profile_is_imported(p)) return 1;
     EACH_ROW(call, &p->calls)
         if (call->kind == CALL_LAUNCH) median_add(&costs, call->cost_ns);
     double callback_ns = (double)median_of(&costs, CALLBACK_NS);
-    return callback_ns > 0 ? fmin((1 + callback_ns / CALLBACK_NS) / 2, LARGEST_SCALE) : 0;
+    double scale = 1 + SHARED_SLOWNESS * (callback_ns / CALLBACK_NS - 1);
+    return callback_ns > 0 ? fmin(fmin(scale, (double)m->launch_ns / LAUNCH_NS), LARGEST_SCALE) : 0;
 }
 
 static int64_t scaled(int64_t cost_ns, double scale) {
@@ -75,7 +78,7 @@ static status remove_ranges(model *m, const profile *p, double scale) {
 }
 
 status model_remove_recorder(model *m, const profile *p) {
-    double scale = scale_of(p);
+    double scale = scale_of(m, p);
     remove_from_calls(m, p, scale);
     if (scale > 0) remove_from_graphs(m, p);
     EACH_ROW(overhead, &p->overheads) {

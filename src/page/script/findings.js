@@ -61,8 +61,8 @@ function siteBlock(site, words, isFirst, caller, range) {
         el('.place', el('span', words.place ?? words.through),
            site.size_bytes && el('b', sizeText(site.size_bytes)),
            site.is_swap && el('b', 'the swap'), site.is_loop && el('b', 'the loop'),
-           site.is_switch && el('b', 'the switch'), site.is_worker && el('b', 'the worker'),
-           site.is_keeper && el('b', 'the keeper')),
+           site.is_switch && el('b', 'the setting'), site.is_worker && el('b', 'in a worker'),
+           site.is_keeper && el('b', 'may keep them')),
         site.text && el('code.source', site.text),
         isFirst && words.place && words.through && el('small', `through ${words.through}`),
         isFirst && !site.line && range && !range.startsWith(words.place) &&
@@ -135,7 +135,8 @@ function writeLeads() {
         const key = `${chart.title}\n${chart.memory}`;
         if (chart.peak_bytes > (highest.get(key)?.peak_bytes ?? 0)) highest.set(key, chart);
     }
-    const peaks = [...highest.values()], sizes = report.pool_sizes.filter((size) => size.line);
+    const peaks = [...highest.values()];
+    const sizes = report.pool_sizes.filter((size) => size.line && size.is_needed);
     fill(
         byId('leads'),
         waits.length && el('h2', report.findings.length ? 'Other long waits' : 'Longest waits'),

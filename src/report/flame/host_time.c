@@ -29,11 +29,6 @@ typedef struct {
     VEC(uint32_t) next_sample; // by sample: the next of the same thread, or 0
 } walker;
 
-static bool is_main_thread(const profile *p, uint32_t thread) {
-    const thread_row *row = &p->threads.at[thread];
-    return row->tid && row->tid == p->processes.at[row->process].pid;
-}
-
 static void note_event(thread_walk *thread, int64_t start_ns) {
     thread->now_ns = thread->has_events ? min64(thread->now_ns, start_ns) : start_ns;
     thread->has_events = true;
@@ -72,7 +67,8 @@ static status prepare(walker *w) {
     for (uint32_t i = 1; i < p->threads.count; i++) {
         thread_walk *thread = &w->threads.at[i];
         uint32_t process = p->threads.at[i].process;
-        if (!thread->has_events || !is_main_thread(p, i) || !w->processes.at[process].has_calls)
+        if (!thread->has_events || !profile_is_main_thread(p, i) ||
+            !w->processes.at[process].has_calls)
             continue;
         note_event(thread, p->processes.at[process].start_ns);
         for (flame_span span = 0; span < FLAME_SPAN_COUNT; span++) thread->is_shown[span] = true;
@@ -165,7 +161,8 @@ static status give_ending(walker *w, uint32_t number) {
     const thread_walk *thread = &w->threads.at[number];
     if (!thread->has_events) return STATUS_OK;
     int64_t end_ns = 0;
-    if (is_main_thread(p, number)) end_ns = p->processes.at[p->threads.at[number].process].end_ns;
+    if (profile_is_main_thread(p, number))
+        end_ns = p->processes.at[p->threads.at[number].process].end_ns;
     for (uint32_t i = thread->sample; i; i = w->next_sample.at[i])
         end_ns = max64(end_ns, p->samples.at[i].end_ns);
     return give_pause(w, (tally_place){number, 0, {0, CELL_AFTER_CALLS}}, end_ns);
