@@ -21,12 +21,11 @@ BUILD = Path(os.environ.get("NOSTALL_BUILD", REPOSITORY / "build"))
 def main() -> None:
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         path = Path(scratch) / "report.html"
-        profile = REPOSITORY / "examples" / "pipeline.nostall"
-        subprocess.run([BUILD / "bin" / "nostall", "report", "--html", path, profile], check=True)
-        browser = playwright.chromium.launch(
-            executable_path=shutil.which("chromium"), args=["--disable-lcd-text"]
-        )
-        page = browser.new_page(viewport={"width": 1280, "height": 720}, reduced_motion="reduce")
+        command = BUILD.resolve() / "bin" / "nostall", "report", "--html", path, "pipeline.nostall"
+        subprocess.run(command, cwd=REPOSITORY / "examples", check=True)
+        chromium = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+        browser = playwright.chromium.launch(executable_path=chromium, args=["--disable-lcd-text"])
+        page = browser.new_page(viewport={"width": 1280, "height": 790}, reduced_motion="reduce")
         page.goto(path.as_uri())
         for key in "1ss":
             page.keyboard.press(key)
