@@ -59,9 +59,11 @@ static void use_async(void) {
     OK(nostall_resource_create(NOSTALL_MEMORY_DEVICE, &functions, NULL, &resource));
 }
 
+// It writes only when the flag is down, or the threads would queue for this callback's cache line.
 static void raise_flag(void *flag, void *at, int64_t change_bytes, CUstream stream) {
     (void)at, (void)change_bytes, (void)stream;
-    atomic_store_explicit((_Atomic bool *)flag, true, memory_order_relaxed);
+    if (!atomic_load_explicit((_Atomic bool *)flag, memory_order_relaxed))
+        atomic_store_explicit((_Atomic bool *)flag, true, memory_order_relaxed);
 }
 
 static void add_tracking(void) {

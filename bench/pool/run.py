@@ -91,9 +91,9 @@ def measure_speed(bench: Bench) -> None:
         best = min(got[peer] for peer in PEERS)
         for name, target in zip(ours, targets, strict=False):
             verdict(f"times faster than the best peer, {name}", best / got[name], target, True)
-        if threads == 1:
-            verdict("ns more when tracked", got["tracked"] - got["attached"], 30, False)
-        else:
+        allowed_ns = 30 if threads == 1 else 200
+        verdict("ns more when tracked", got["tracked"] - got["attached"], allowed_ns, False)
+        if threads > 1:
             # That pass lasts about a millisecond, while the streams still share out the memory.
             bench.row(
                 "    in a pass 20 times as long", ours, "churn", threads, 256, 16 * MIB, 200_000

@@ -18,9 +18,7 @@ void spin_wait(spin_lock *lock) {
             sched_yield();
         else
             nanosleep(&(struct timespec){0, 50 * MICROSECOND_NS}, NULL);
-        if (atomic_load_explicit(lock, memory_order_relaxed) != spin_held &&
-            atomic_exchange_explicit(lock, spin_held, memory_order_acquire) != spin_held)
-            return;
+        if (atomic_load_explicit(lock, memory_order_relaxed) != spin_held && spin_try(lock)) return;
     }
 }
 

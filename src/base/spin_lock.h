@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdatomic.h>
+#include <stdbool.h>
 
 typedef _Atomic unsigned spin_lock;
 
@@ -11,9 +12,12 @@ extern unsigned spin_held;
 
 void spin_wait(spin_lock *lock);
 
+static inline bool spin_try(spin_lock *lock) {
+    return atomic_exchange_explicit(lock, spin_held, memory_order_acquire) != spin_held;
+}
+
 static inline void spin_acquire(spin_lock *lock) {
-    if (atomic_exchange_explicit(lock, spin_held, memory_order_acquire) == spin_held)
-        spin_wait(lock);
+    if (!spin_try(lock)) spin_wait(lock);
 }
 
 static inline void spin_release(spin_lock *lock) {

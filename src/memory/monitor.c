@@ -15,8 +15,13 @@
 #define DEFAULT_INTERVAL_NS (10 * MILLISECOND_NS)
 #define MAX_INTERVAL_NS (86400 * SECOND_NS)
 
+typedef struct {
+    resource *statistics;
+    watch watch;
+} column;
+
 struct nostall_monitor {
-    VEC(watch) watches;
+    VEC(column) columns;
     VEC(raft_source) sources;
     FILE *file;
     bool owns_file;
@@ -44,8 +49,8 @@ static void flush(nostall_monitor *m) {
 // Gives the row's time.
 static int64_t write_row(nostall_monitor *m) {
     reading named = {.rise_bytes = -1}, each;
-    for (size_t i = 0; i < m->watches.count; i++) {
-        watch_read(&m->watches.at[i], &each);
+    for (size_t i = 0; i < m->columns.count; i++) {
+        watch_read(&m->columns.at[i].watch, &each);
         m->sources.at[i] = each.values;
         if (each.changed && each.rise_bytes > named.rise_bytes) named = each;
     }
@@ -71,8 +76,8 @@ static bool sleep_until(nostall_monitor *m, int64_t time_ns) {
 }
 
 static bool changed_or_arm(nostall_monitor *m) {
-    for (size_t i = 0; i < m->watches.count; i++)
-        if (watch_changed_or_arm(&m->watches.at[i])) return true;
+    for (size_t i = 0; i < m->columns.count; i++)
+        if (watch_changed_or_arm(&m->columns.at[i].watch)) return true;
     return false;
 }
 
@@ -131,7 +136,7 @@ static status start_thread(nostall_monitor *m) {
 static status start(nostall_monitor *m, resource *const *statistics, size_t count,
                     const nostall_monitor_options *options) {
     VEC(const char *) names = {0};
-    TRY(vec_reserve(&m->watches, count));
+    TRY(vec_reserve(&m->columns, count));
     TRY(vec_resize(&m->sources, count));
     TRY(vec_resize(&names, count));
     status result = list_names(statistics, count, names.at);
@@ -141,9 +146,10 @@ static status start(nostall_monitor *m, resource *const *statistics, size_t coun
     m->interval_ns = options->interval_ns ? options->interval_ns : DEFAULT_INTERVAL_NS;
     m->start_ns = clock_now_ns();
     for (size_t i = 0; i < count; i++) {
-        watch *w = &m->watches.at[m->watches.count++];
-        *w = (watch){nostall_resource_retain(statistics[i]), .wake = &m->activity};
-        watch_begin(w);
+        column *next = &m->columns.at[m->columns.count++];
+        *next = (column){nostall_resource_retain(statistics[i]),
+                         {statistics_counter(statistics[i]), .wake = &m->activity}};
+        watch_begin(&next->watch);
     }
     return start_thread(m);
 }
@@ -170,13 +176,13 @@ static int destroy(nostall_monitor *m) {
     }
     spin_release(&running_lock);
     stop_thread(m);
-    for (size_t i = 0; i < m->watches.count; i++) {
-        watch_end(&m->watches.at[i]);
-        nostall_resource_release(m->watches.at[i].statistics);
+    for (size_t i = 0; i < m->columns.count; i++) {
+        watch_end(&m->columns.at[i].watch);
+        nostall_resource_release(m->columns.at[i].statistics);
     }
     int error = m->write_error;
     if (m->owns_file && m->file && fclose(m->file) && !error) error = errno;
-    vec_free(&m->watches);
+    vec_free(&m->columns);
     vec_free(&m->sources);
     free(m);
     return error;

@@ -4,7 +4,7 @@ add_library(memory_harness OBJECT harness.c)
 target_link_libraries(memory_harness PUBLIC memory fake_cuda)
 target_include_directories(memory_harness PUBLIC ${PROJECT_SOURCE_DIR}/tests)
 
-foreach(name adaptors arena frameworks graphs monitor peer_bugs pool resources stress surroundings)
+foreach(name adaptors arena counter frameworks graphs monitor peer_bugs pool resources stress surroundings)
   add_executable(memory_${name} ${name}.c)
   target_link_libraries(memory_${name} PRIVATE memory_harness)
   set_target_properties(memory_${name} PROPERTIES SKIP_BUILD_RPATH ON)

@@ -1,87 +1,33 @@
-// The adaptor that counts. One lock covers the counts and the watches, so that a reading is of one
-// instant, and a peak goes with the range that set it. It costs one atomic operation a call.
+// The adaptor that counts, and the tally, which counts for some other allocator.
 #include "memory/adaptors/statistics.h"
 
 #include <nostall/monitor.h>
 #include <string.h>
 
-#include "base/numbers.h"
-#include "base/spin_lock.h"
-#include "memory/ranges.h"
-
 typedef struct statistics_adaptor {
     resource base;
     char name[64];
-    _Alignas(64) spin_lock lock;
-    int64_t allocated_bytes, freed_bytes, peak_bytes;
-    int64_t allocated_count, freed_count, peak_count;
-    watch *watches;
-    struct statistics_adaptor *sum; // the tally that includes this one; its lock is taken second
+    struct statistics_adaptor *sum; // the tally that includes this one, under `links_lock`
+    counter counts;
 } statistics_adaptor;
 
-static __attribute__((noinline)) void note_event(watch *w, int64_t current_bytes,
-                                                 const open_range *given) {
-    reading *since = &w->since;
-    open_range range = given ? *given : range_innermost();
-    size_t size = range.size < sizeof since->range ? range.size : sizeof since->range - 1;
-    memcpy(since->range, range.name, size);
-    since->range[size] = '\0';
-    since->range_depth = range.depth;
-    since->rise_bytes += max64(current_bytes - since->values.peak_bytes, 0);
-    since->values.peak_bytes = max64(since->values.peak_bytes, current_bytes);
-    since->changed = true;
-    if (w->is_armed) sem_post(w->wake);
-    w->is_armed = false;
-}
-
-typedef struct {
-    int64_t allocated_bytes, allocations, freed_bytes, frees;
-    const open_range *range; // or NULL for the calling thread's
-} change;
-
-static inline void count_locked(statistics_adaptor *a, change c) {
-    a->allocated_bytes += c.allocated_bytes;
-    a->allocated_count += c.allocations;
-    a->freed_bytes += c.freed_bytes;
-    a->freed_count += c.frees;
-    int64_t current_bytes = a->allocated_bytes - a->freed_bytes;
-    if (c.allocations) {
-        a->peak_bytes = max64(a->peak_bytes, current_bytes);
-        a->peak_count = max64(a->peak_count, a->allocated_count - a->freed_count);
-    }
-    for (watch *w = a->watches; w; w = w->next)
-        if (!w->since.changed || current_bytes > w->since.values.peak_bytes)
-            note_event(w, current_bytes, c.range);
-}
-
-// Each lock is held until the next is taken, so that no tally is left or freed meanwhile.
-static inline void count_and_unlock(statistics_adaptor *a, change c) {
-    while (a) {
-        count_locked(a, c);
-        statistics_adaptor *sum = a->sum;
-        if (sum) spin_acquire(&sum->lock);
-        spin_release(&a->lock);
-        a = sum;
-    }
-}
-
-static inline void count(resource *self, change c) {
-    spin_acquire(&((statistics_adaptor *)self)->lock);
-    count_and_unlock((statistics_adaptor *)self, c);
+counter *statistics_counter(resource *statistics) {
+    return &((statistics_adaptor *)statistics)->counts;
 }
 
 static status allocate(resource *self, size_t size_bytes, nostall_stream stream, void **block) {
     TRY(resource_allocate(self->upstream, size_bytes, stream, block));
-    count(self, (change){.allocated_bytes = (int64_t)size_bytes, .allocations = 1});
+    counter_allocate(statistics_counter(self), (int64_t)size_bytes);
     return STATUS_OK;
 }
 
 // Counted first, or another thread could reuse the memory and make a peak that never was.
 static status release(resource *self, void *block, size_t size_bytes, nostall_stream stream) {
-    count(self, (change){.freed_bytes = (int64_t)size_bytes, .frees = 1});
+    counter_free(statistics_counter(self), (int64_t)size_bytes);
     status result = resource_free(self->upstream, block, size_bytes, stream);
     if (result != STATUS_OK)
-        count(self, (change){.freed_bytes = -(int64_t)size_bytes, .frees = -1});
+        counter_add(statistics_counter(self), (turnover){.freed = {-(int64_t)size_bytes, -1}},
+                    NULL);
     return result;
 }
 
@@ -134,17 +80,7 @@ status statistics_name(resource *statistics, const char **name) {
 nostall_status nostall_statistics_get(resource *statistics, nostall_statistics *given) {
     const char *name;
     TRY(statistics_name(statistics, &name));
-    statistics_adaptor *a = (statistics_adaptor *)statistics;
-    spin_acquire(&a->lock);
-    nostall_statistics values = {.current_bytes = a->allocated_bytes - a->freed_bytes,
-                                 .peak_bytes = a->peak_bytes,
-                                 .allocated_bytes = a->allocated_bytes,
-                                 .freed_bytes = a->freed_bytes,
-                                 .current_count = a->allocated_count - a->freed_count,
-                                 .peak_count = a->peak_count,
-                                 .allocated_count = a->allocated_count,
-                                 .freed_count = a->freed_count};
-    spin_release(&a->lock);
+    nostall_statistics values = counter_read(statistics_counter(statistics));
     return write_sized(given, &values, sizeof values);
 }
 
@@ -164,22 +100,16 @@ nostall_status nostall_tally_count(resource *tally, size_t allocated_bytes, size
     if (allocated_bytes > RESOURCE_MAX_BYTES || freed_bytes > RESOURCE_MAX_BYTES)
         return FAIL(STATUS_BAD_INPUT, "no memory holds that much; give sizes without a sign");
     open_range given = {range, range ? strlen(range) : 0, range_depth};
-    count(tally, (change){(int64_t)allocated_bytes, allocated_bytes > 0, (int64_t)freed_bytes,
-                          freed_bytes > 0, range ? &given : NULL});
+    turnover change = {{(int64_t)allocated_bytes, allocated_bytes > 0},
+                       {(int64_t)freed_bytes, freed_bytes > 0}};
+    counter_add(statistics_counter(tally), change, range ? &given : NULL);
     return STATUS_OK;
 }
 
-// Takes what it has in use out of its tally, and puts it into `sum`.
 static void move_to(statistics_adaptor *a, statistics_adaptor *sum) {
-    spin_acquire(&a->lock);
     statistics_adaptor *old = a->sum;
-    int64_t size_bytes = a->allocated_bytes - a->freed_bytes;
-    int64_t blocks = a->allocated_count - a->freed_count;
-    if (old) count(&old->base, (change){.freed_bytes = size_bytes, .frees = blocks});
     a->sum = (statistics_adaptor *)nostall_resource_retain((resource *)sum);
-    if (sum && size_bytes)
-        count(&sum->base, (change){.allocated_bytes = size_bytes, .allocations = blocks});
-    spin_release(&a->lock);
+    counter_move_to(&a->counts, sum ? &sum->counts : NULL);
     nostall_resource_release((resource *)old);
 }
 
@@ -195,51 +125,4 @@ nostall_status nostall_tally_include(resource *tally, resource *statistics) {
     spin_release(&links_lock);
     return above ? FAIL(STATUS_BAD_INPUT, "the tally \"%s\" would include itself", name)
                  : STATUS_OK;
-}
-
-static statistics_adaptor *lock_watched(const watch *w) {
-    statistics_adaptor *a = (statistics_adaptor *)w->statistics;
-    spin_acquire(&a->lock);
-    return a;
-}
-
-static void restart(const statistics_adaptor *a, reading *since) {
-    since->changed = false;
-    since->rise_bytes = 0;
-    since->values.peak_bytes = a->allocated_bytes - a->freed_bytes;
-}
-
-void watch_begin(watch *w) {
-    statistics_adaptor *a = lock_watched(w);
-    restart(a, &w->since);
-    w->next = a->watches;
-    a->watches = w;
-    spin_release(&a->lock);
-}
-
-void watch_end(watch *w) {
-    statistics_adaptor *a = lock_watched(w);
-    watch **link = &a->watches;
-    while (*link != w) link = &(*link)->next;
-    *link = w->next;
-    spin_release(&a->lock);
-}
-
-bool watch_changed_or_arm(watch *w) {
-    statistics_adaptor *a = lock_watched(w);
-    bool changed = w->since.changed;
-    w->is_armed = !changed;
-    spin_release(&a->lock);
-    return changed;
-}
-
-void watch_read(watch *w, reading *out) {
-    statistics_adaptor *a = lock_watched(w);
-    *out = w->since;
-    out->values.allocated_bytes = a->allocated_bytes;
-    out->values.freed_bytes = a->freed_bytes;
-    out->values.current_bytes = a->allocated_bytes - a->freed_bytes;
-    restart(a, &w->since);
-    w->is_armed = false;
-    spin_release(&a->lock);
 }
