@@ -91,6 +91,12 @@ def test_only_a_join_that_grows_is_blamed(causes, has_line):
     assert "concatenate them once" in finding["advice"]
 
 
+def test_a_loop_is_found_between_the_calls_of_another_cause(causes, has_line):
+    found = causes("joins_then_updates_each_item")
+    assert "growing_array" in found
+    assert has_line(found["tensor_loop"], "update_after_join")
+
+
 def test_a_growing_sequence_is_told_from_a_cache_and_from_sorted_batches(causes, has_line):
     assert has_line(causes("generates")["repeated_prefix"], "generate")
     assert "repeated_prefix" not in causes("generates_with_a_cache")

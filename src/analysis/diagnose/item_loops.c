@@ -68,13 +68,25 @@ static void count_call(loop_counter *c, uint32_t number, uint32_t loop) {
     }
 }
 
+// A call that another cause has costs a loop nothing, but still shows that the loop was left.
+static void pass_over(loop_counter *c, uint32_t number, uint32_t loop) {
+    uint32_t *before = &c->last_calls.at[c->s->p->calls.at[number].thread];
+    for (; loop; loop = c->s->a->loops.loops.at[loop].outer)
+        if (*before && c->loops.at[loop].last_call == *before) c->loops.at[loop].last_call = number;
+    *before = number;
+}
+
 static status count_all(loop_counter *c) {
     const search *s = c->s;
     TRY(vec_resize(&c->loops, s->a->loops.loops.count));
     TRY(vec_resize(&c->last_calls, s->p->threads.count));
     EACH_ROW(row, &s->p->calls) {
         uint32_t number = ROW_NUMBER(&s->p->calls, row), loop = loop_of(s, row->stack);
-        if (!search_is_under_way(s, number, false) || s->owners.at[number]) continue;
+        if (!search_is_under_way(s, number, false)) continue;
+        if (s->owners.at[number]) {
+            pass_over(c, number, loop);
+            continue;
+        }
         if (loop) count_call(c, number, loop);
         if (loop && s->m->calls.at[number].effect == DOES_JOB)
             TRY(map_increment(&c->jobs, job_key(s, number)));

@@ -8,6 +8,9 @@
 // A whole line may call several things, so it takes more to speak for all of it.
 enum { KNOWN_PLACE_PERCENT = 50, KNOWN_LINE_PERCENT = 85 };
 
+// A cause that has under half of a line's time would show in all of these once in 32 times.
+enum { LEAST_WITNESSES = 5 };
+
 typedef struct {
     int64_t length_ns, gaps, last_call;
 } part_total;
@@ -108,6 +111,54 @@ static void spread(const spreader *s, pause_span all) {
     }
 }
 
+// The cause that leads among a line's whole stacks, by Boyer and Moore's vote.
+typedef struct {
+    clue_set clues;
+    int64_t lead, witnesses;
+} line_vote;
+
+// A native stack is taken with the thread stopped, so its Python frames are all there.
+static bool is_whole_stack(const spreader *s, const pause_part *part) {
+    return stack_of(s, part) != s->p->samples.at[part->sample].stack;
+}
+
+static void cast_vote(const spreader *s, line_vote *v, const pause_part *part) {
+    if (!v->lead) v->clues = part->clues;
+    bool agrees =
+        matcher_verdict(s->known, v->clues).cause == matcher_verdict(s->known, part->clues).cause;
+    v->lead += agrees ? 1 : -1;
+    v->witnesses++;
+}
+
+static bool is_decided(const spreader *s, const line_vote *v) {
+    int64_t agreeing = (v->witnesses + v->lead) / 2;
+    return v->witnesses >= LEAST_WITNESSES && 100 * agreeing > KNOWN_LINE_PERCENT * v->witnesses &&
+           matcher_verdict(s->known, v->clues).cause;
+}
+
+// A line's brief calls are missing from most samples, which then show the line alone, and at best
+// a cause around it. If the line's whole stacks agree on a cause, that is what those were in. Only
+// long gaps have whole stacks, so they speak for no others.
+static status complete_cut_stacks(const spreader *s, pause_span all) {
+    VEC(line_vote) votes = {0};
+    TRY(vec_resize(&votes, s->lines.count));
+    for (const pause_part *part = all.at; part < all.end; part++)
+        if (is_whole_stack(s, part)) cast_vote(s, &votes.at[pauses_site_of(s->a, part)], part);
+    int64_t long_gap = 0; // the call after it
+    for (pause_part *part = all.at, *ahead = part; part < all.end; part++) {
+        for (; ahead < all.end && ahead->call == part->call; ahead++)
+            if (is_whole_stack(s, ahead)) long_gap = ahead->call;
+        uint32_t site = pauses_site_of(s->a, part);
+        const line_vote *v = &votes.at[site];
+        uint32_t innermost = s->p->stacks.at[s->p->samples.at[part->sample].stack].frame;
+        if (!s->launches.at[site] && s->a->sites.of_frame.at[innermost] == site &&
+            long_gap == part->call && is_decided(s, v))
+            part->clues = v->clues;
+    }
+    vec_free(&votes);
+    return STATUS_OK;
+}
+
 // Workers that have only just been started are late for that reason. They are taken to need as long
 // again to get going as the restart itself took.
 static void blame_restarts(const spreader *s, pause_span all) {
@@ -130,6 +181,7 @@ status pauses_spread_causes(pause_list *parts, const analysis *a, interval under
     pause_span all = {parts->at, parts->at + parts->count};
     blame_restarts(&s, all);
     status result = list_places(&s);
+    if (result == STATUS_OK) result = complete_cut_stacks(&s, all);
     for (const pause_part *part = all.at; part < all.end && result == STATUS_OK; part++) {
         int64_t time_ns = s.p->calls.at[part->call].start_ns;
         if (time_ns > under_way.start_ns && time_ns <= under_way.end_ns &&

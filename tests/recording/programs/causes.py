@@ -141,6 +141,14 @@ def joins_results():
     wait()
 
 
+def joins_then_updates_each_item():
+    for step in range(2 * STEPS):
+        arrays.concatenate(1000 * step)
+        for item in range(2 * ITEMS):
+            operate(item)  # [update_after_join]
+    wait()
+
+
 def forward(linear_us, attention_us):
     for _ in range(3):
         arrays.multiply(linear_us)
