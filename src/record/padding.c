@@ -67,6 +67,21 @@ static uint64_t word_at(const void *sample, size_t number) {
     return word;
 }
 
+// Rows with padding to spare end in this many equal words, or begin so.
+enum { LEAST_PADDING = LEAST_WIDTH / 4 };
+
+static bool has_repeats(const void *sample, size_t count) {
+    size_t run = 1;
+    for (size_t i = 1; i < count && run < LEAST_PADDING; i++)
+        run = word_at(sample, i) == word_at(sample, i - 1) ? run + 1 : 1;
+    return run == LEAST_PADDING;
+}
+
+// The sizes of the latest tokens with and without padding. A mask over tokens that have none picks
+// some of them out, as for a loss, and all are needed. Beside padded tokens, such rows are their
+// positions.
+static _Atomic size_t padded_count, unpadded_count;
+
 void padding_note_upload(const void *bytes, size_t size_bytes, const void *sample,
                          size_t sample_bytes) {
     size_t count = size_bytes / sizeof(uint64_t), sampled = sample_bytes / sizeof(uint64_t);
@@ -79,12 +94,13 @@ void padding_note_upload(const void *bytes, size_t size_bytes, const void *sampl
         lasts += word_at(sample, i) == last;
     }
     bool is_mask = any == 1;
-    if (!any || any >= MOST_TOKENS || (!is_mask && firsts < sampled / 8 && lasts < sampled / 8))
-        return;
-    uint32_t needed_permille = longest_row(bytes, count,
-                                           is_mask          ? 0
-                                           : firsts > lasts ? first
-                                                            : last);
+    if (!any || any >= MOST_TOKENS) return;
+    if (!is_mask && !has_repeats(sample, sampled)) unpadded_count = count;
+    if (!is_mask && firsts < sampled / 8 && lasts < sampled / 8) return;
+    bool is_selection = is_mask && unpadded_count == count && padded_count != count;
+    uint64_t padding = is_mask ? 0 : firsts > lasts ? first : last;
+    uint32_t needed_permille = is_selection ? 0 : longest_row(bytes, count, padding);
+    if (needed_permille && !is_mask) padded_count = count;
     // Zeroes and ones in any other pattern may all be needed.
     mask_record record = {.needed_permille = needed_permille || !is_mask ? needed_permille : 1000,
                           .time_ns = clock_now_ns()};

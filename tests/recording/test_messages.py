@@ -43,6 +43,10 @@ UPLOADS = """if True:
     upload([[number % 5 * (number % 3) for number in range(3000)]])
     upload([[1] * 500, *right])
     upload([[number % 97 == 3 or number == 0 for number in range(970)]])
+    upload([range(500)] * len(right))
+    upload(right)
+    upload([range(2, 502)] * 5)
+    upload(right[1:])
 """
 
 
@@ -50,4 +54,6 @@ def test_only_masks_and_rows_of_tokens_tell_of_padding(record_command, build):
     programs = Path(__file__).with_name("programs")
     done = record_command([sys.executable, "-B", "-c", UPLOADS], env={"PYTHONPATH": str(programs)})
     rows = subprocess.check_output([build / "bin" / "promises_print_profile", done.path], text=True)
-    assert re.findall(r"needed_permille=(\d+)", rows) == ["200", "198", "200", "1000", "1000"]
+    *alone, beside_positions, over_full_rows = re.findall(r"needed_permille=(\d+)", rows)
+    assert alone == ["200", "198", "200", "1000", "1000"]
+    assert (beside_positions, over_full_rows) == ("200", "1000")
