@@ -115,6 +115,7 @@ typedef struct {
     tensor_role role;                // of most of the tensors
     uint32_t form;                   // of the largest
     int64_t parts;                   // into which a batch is cut
+    bool is_in_most_steps;           // of a known cause
     bool is_pile;                    // some line keeps them
 } finding_evidence;
 

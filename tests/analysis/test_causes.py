@@ -35,6 +35,15 @@ def test_a_cause_takes_what_comes_with_it(report_of, name, cause):
 
 
 @pytest.mark.parametrize(
+    ("name", "how_often"),
+    [("leaf_diagnosis", "at every step"), ("barley_yield_folds", "again and again")],
+)
+def test_a_title_claims_every_step_only_where_that_was_seen(report_of, name, how_often):
+    [found] = (each for each in report_of(name)["findings"] if each["cause"] == "model_setup")
+    assert found["title"].endswith(how_often)
+
+
+@pytest.mark.parametrize(
     ("name", "cause", "words"),
     [
         ("patch_mixer", "blocking_launch", "CUDA_LAUNCH_BLOCKING"),

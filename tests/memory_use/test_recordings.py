@@ -90,3 +90,12 @@ def test_a_checkpointed_layer_is_run_again_in_its_own_place(report):
     found = report(HERE.parent / "blind" / "results" / "batch16" / "recipe_adapters.nostall")
     for rows in found["contents"]["at_peak"]["layers"], found["gpu_time"]["modules"]:
         assert {row["path"].split(".")[0] for row in rows} == {"PeftModel"}
+
+
+def test_only_a_loss_over_pairs_grows_with_the_square_of_the_batch(memory):
+    # 3 GiB of its 3.2 are pairs, and the GPU has room for 124.
+    pairs = memory(ROOT / "tests/blind/results/batch16/wine_spectra_pairs.nostall")
+    assert pairs["contents"]["largest_batch_factor"] == pytest.approx((124 / 3) ** 0.5, rel=0.02)
+    assert any("the missing pairs" in each["advice"] for each in pairs["findings"])
+    # This one has as many images as some layers have channels.
+    assert "pairs" not in json.dumps(memory(RESULTS / "lightning.nostall")["findings"])

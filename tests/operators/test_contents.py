@@ -91,6 +91,32 @@ def test_a_failed_step_is_completed_from_the_one_before(record, nostall):
     assert "PyTorch when it ran out" in nostall("memory", made.profile).stdout
 
 
+def test_a_loss_over_pairs_grows_with_the_square_of_the_batch(record):
+    made = record(f"""{MODEL}
+    torch.cuda.set_per_process_memory_fraction(4096 / 81920)
+    for _ in range(3):
+        outputs = model(empty(2048, 1024))
+        scores = empty(2048, 2048)
+        run("aten::logsumexp", scores, kernel=("reduce", 5))
+        outputs.backward()
+        del outputs, scores
+        for layer in model.layers:
+            del layer.gradient
+    """)
+    # Nine tensors of 8 MiB times 13.4, one of 16 MiB times its square, and the weights.
+    assert made.report["contents"]["largest_batch_factor"] == pytest.approx(13.4, abs=0.2)
+
+
+def test_a_batch_of_as_many_rows_as_positions_grows_in_proportion(record):
+    made = record(f"""{MODEL}
+    torch.cuda.set_per_process_memory_fraction(8192 / 81920)
+    for _ in range(3):
+        step(256)
+    """)
+    # Nine tensors of 256 MiB, and the weights.
+    assert made.report["contents"]["largest_batch_factor"] == pytest.approx(3.37, abs=0.05)
+
+
 def test_results_that_are_kept_are_reported_once(record):
     made = record(f"""{MODEL}
     is_training, results = False, []

@@ -125,6 +125,7 @@ static void fill(char *out, size_t size, const char *text, const analysis *a, co
         {"{function}", function.text},
         {"{own_function}", own.text},
         {"{step}", latency_unit_name(&a->latency)},
+        {"{how_often}", seen->is_in_most_steps ? "at every step" : "again and again"},
         {"{batch}", batch.text},
         {"{parts}", parts.text},
         {"{size}", bytes.text},

@@ -110,6 +110,7 @@ status propose_known_causes(search *s, candidate_list *candidates, bool late_one
         // Without steps, what happens once or twice, or in no loop, may well be start-up.
         added.is_one_off =
             (t->visits.count < RECURRING_ROUNDS || !t->is_in_loop) && !s->a->steps.starts.count;
+        added.entries = t->visits.count;
         result = vec_push(candidates, added);
     }
     vec_free(&all);
@@ -182,6 +183,8 @@ status find_known_cause(search *s, const candidate *c) {
     TRY(claims_judge(s, &f));
     if (!f) return STATUS_OK;
     f->evidence.row = words;
+    int64_t steps = (int64_t)s->a->steps.starts.count;
+    f->evidence.is_in_most_steps = steps && 2 * c->entries > steps;
     search_conclude(s, f, c->row->name, SHAPE_SUBTREE);
     return STATUS_OK;
 }

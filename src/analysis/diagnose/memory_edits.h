@@ -19,7 +19,7 @@ typedef struct {
     VEC(uint32_t) piles; // by place: how many of its tensors are live then
     bool trains;         // or was about to, when it failed
     bool evaluates;      // at the peak, whatever it does elsewhere
-    bool is_one_sample;  // its batch cannot be made smaller
+    int64_t batch;       // its size, or 0 if that is not known
     int64_t room_bytes;  // that a failed step must fit in, or 0
     int64_t parts;       // that the fix of a smaller batch cuts it into
     uint32_t keeper;     // the stack that keeps what the fix frees, if its edit can tell

@@ -197,7 +197,7 @@ static bool has_large_image(const memory_editor *e) {
 }
 
 static bool work_in_pieces(memory_editor *e) {
-    if (e->is_one_sample && e->table->has_model && has_large_image(e)) return false;
+    if (e->batch == 1 && e->table->has_model && has_large_image(e)) return false;
     int64_t saved_bytes = 0, saved = 0;
     EACH_TENSOR(t, i, e) {
         if (t->role != HOLDS_ACTIVATIONS || !editor_is_live_at_peak(e, i) ||
@@ -318,11 +318,18 @@ static bool narrow_frozen_weights(memory_editor *e) {
 }
 
 // Smaller batches leave as many results in all.
+// A contrastive loss holds each sample against each other, or does so for two views of each.
+static bool is_pairwise(const memory_editor *e, const tensor *t) {
+    const tensor_form *form = &e->table->forms.at[t->form];
+    return form->is_own_square &&
+           (form->shape.sizes[0] == e->batch || form->shape.sizes[0] == 2 * e->batch);
+}
+
 void memory_edit_batch(memory_editor *e, double factor) {
     EACH_TENSOR(t, i, e) {
         bool is_piled = t->role == HOLDS_RESULTS && e->piles.at[t->place] >= LEAST_PILE;
         if (lifetimes_follow_batch(e->table, t) && (factor > 1 || !is_piled))
-            editor_scale(e, i, factor);
+            editor_scale(e, i, is_pairwise(e, t) ? factor * factor : factor);
     }
 }
 
@@ -340,7 +347,7 @@ static void split_batch(memory_editor *e, int64_t parts) {
 
 // With no gradients to accumulate, parts cost nothing as long as each keeps the GPU busy.
 static int64_t harmless_parts(const memory_editor *e) {
-    if (e->is_one_sample) return e->evaluates && has_large_image(e) ? TILES : 2;
+    if (e->batch == 1) return e->evaluates && has_large_image(e) ? TILES : 2;
     int64_t largest_bytes = 0, rows = 0, parts = 2;
     EACH_TENSOR(t, i, e) {
         const tensor_shape *shape = editor_shape_of(e, t);
@@ -358,8 +365,10 @@ static int64_t harmless_parts(const memory_editor *e) {
 
 // In two or more, or after a failure into as few parts as fit.
 static bool shrink_batch(memory_editor *e) {
+    EACH_TENSOR(t, i, e)
+        if (is_pairwise(e, t)) e->words = "large_pairwise_batch";
     if (e->evaluates) e->words = "large_inference_batch";
-    if (e->is_one_sample) e->words = has_large_image(e) ? "large_image" : "large_sample";
+    if (e->batch == 1) e->words = has_large_image(e) ? "large_image" : "large_sample";
     for (int64_t parts = 2; parts <= MOST_PARTS && e->room_bytes; parts *= 2) {
         split_batch(e, parts);
         if (lifetimes_replay(e->m).size_bytes <= e->room_bytes)

@@ -87,6 +87,8 @@ static status find_largest_batch(finder *f) {
     if (!f->e.table->has_model || !room->capacity_bytes ||
         fits(f->a, peak_with_batch(f, LARGEST_FACTOR)))
         return STATUS_OK;
+    TRY(guess_batch(f));
+    f->e.batch = room->batch;
     double low = 1.0 / LARGEST_FACTOR, high = LARGEST_FACTOR;
     bool has_any = fits(f->a, peak_with_batch(f, low));
     for (int i = 0; i < BISECTIONS && has_any; i++) {
@@ -95,7 +97,7 @@ static status find_largest_batch(finder *f) {
     }
     room->has_batch = true;
     room->batch_factor = has_any ? low : 0;
-    return guess_batch(f);
+    return STATUS_OK;
 }
 
 // The user's innermost line that is outside any model: the one that calls it.
@@ -302,7 +304,6 @@ static status find(finder *f) {
     TRY(survey(f));
     if (!f->e.peak_bytes) return STATUS_OK;
     TRY(find_largest_batch(f));
-    f->e.is_one_sample = a->room.batch == 1;
     if (a->tensors.refusal) f->e.room_bytes = usable_bytes(a);
     size_t first = a->findings.count;
     for (const memory_fix *fix = memory_waste; fix->cause; fix++) TRY(try_fix(f, fix, false));

@@ -33,8 +33,9 @@ struct candidate {
     bool is_one_off;
     const char *cause; // of a loop, with its figures
     uint32_t loop;
-    int64_t rounds, entries;
-    uint32_t fault; // of the tail, plus 1; or 0
+    int64_t rounds;
+    int64_t entries; // into the loop, or into the known cause
+    uint32_t fault;  // of the tail, plus 1; or 0
 };
 
 typedef VEC(candidate) candidate_list;

@@ -158,16 +158,40 @@ static status infer_weights(judge *j) {
     return result;
 }
 
-static status mark_forms(judge *j) {
+static bool begins_square(const tensor_shape *shape) {
+    return shape->count >= 2 && shape->sizes[0] == shape->sizes[1];
+}
+
+// A batch is square by chance if it has as many samples as channels, or as positions. The first
+// shows in a weight's size, and the second in what the model's layers make.
+static status compare_forms(judge *j, map *shapes, map *sides) {
     tensor_table *table = j->table;
-    map shapes = {0};
-    status result = STATUS_OK;
-    for (size_t i = 0; i < j->weights.count && result == STATUS_OK; i++) {
+    for (size_t i = 0; i < j->weights.count; i++) {
         uint32_t form = table->all.at[j->weights.at[i].number].form;
-        result = map_put(&shapes, shapes_key(&table->forms.at[form].shape), 1);
+        const tensor_shape *shape = &table->forms.at[form].shape;
+        TRY(map_put(shapes, shapes_key(shape), 1));
+        for (size_t side = 0; side < shape->count; side++)
+            TRY(map_put(sides, (uint64_t)shape->sizes[side], 1));
     }
-    EACH_ROW(form, &table->forms) form->is_like_weight = map_get(&shapes, shapes_key(&form->shape));
+    bool knows_weights = sides->count;
+    for (const tensor *t = table->all.at; t < table->all.at + table->all.count; t++) {
+        const tensor_shape *shape = &table->forms.at[t->form].shape;
+        if (t->is_in_model && shape->count > 2 && begins_square(shape))
+            TRY(map_put(sides, (uint64_t)shape->sizes[0], 1));
+    }
+    EACH_ROW(form, &table->forms) {
+        form->is_like_weight = map_get(shapes, shapes_key(&form->shape));
+        form->is_own_square = knows_weights && begins_square(&form->shape) &&
+                              !map_get(sides, (uint64_t)form->shape.sizes[0]);
+    }
+    return STATUS_OK;
+}
+
+static status mark_forms(judge *j) {
+    map shapes = {0}, sides = {0};
+    status result = compare_forms(j, &shapes, &sides);
     map_free(&shapes);
+    map_free(&sides);
     return result;
 }
 

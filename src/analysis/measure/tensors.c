@@ -37,7 +37,7 @@ static status find_form(lister *l, uint32_t text, uint32_t *form) {
     *form = map_get(&l->forms, text);
     if (*form) return STATUS_OK;
     TRY(vec_push(&l->table->forms,
-                 (tensor_form){shapes_read_tensor(profile_text(l->p, text)), text, false}));
+                 (tensor_form){shapes_read_tensor(profile_text(l->p, text)), .text = text}));
     *form = LAST_ROW(&l->table->forms);
     return map_put(&l->forms, text, *form);
 }

@@ -56,6 +56,7 @@ typedef struct {
     tensor_shape shape;
     uint32_t text; // a string of the profile
     bool is_like_weight;
+    bool is_own_square; // its first two sizes are equal, and the model does not explain that
 } tensor_form;
 
 typedef VEC(tensor) tensor_list;
