@@ -108,6 +108,23 @@ def test_a_gradient_goes_to_its_own_layer_among_weights_of_one_size(record):
     assert (largest["role"], largest["line"]) == ("temporaries", made.line("layer"))
 
 
+@pytest.mark.parametrize(("frozen", "layers_mib"), [("", [4, 4, 4]), ("*model.last", [0, 0, 0])])
+def test_a_gradient_of_no_known_operator_has_a_layer_only_if_all_have_one(
+    record, frozen, layers_mib
+):
+    unnamed = MODEL.replace(
+        ", backward=node)", ")\n            torch._ops.tape.append((-1, *node))"
+    )
+    made = record(f"""{unnamed}
+    for layer in [{frozen}]:
+        layer.is_frozen = True
+    train()
+    """)
+    peak = made.report["contents"]["at_peak"]
+    assert peak["gradients_bytes"] >= 8 * MIB
+    assert [each["gradients_bytes"] / MIB for each in peak["layers"]] == layers_mib
+
+
 def padded(longest, tokens="empty(8, 512, dtype=torch.int64)"):
     """Eight rows of 512 tokens, and as many as a weight has rows. Then one token at a time."""
     return f"""

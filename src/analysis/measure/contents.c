@@ -65,7 +65,7 @@ static status add_tensor(counter *c, const tensor *t, uint32_t born) {
     const tensor_form *form = &tensors->forms.at[t->form ? t->form : like->form];
     int64_t size_bytes = form->text ? form->shape.size_bytes : t->size_bytes;
     c->contents->role_bytes[holds] += size_bytes;
-    uint32_t module = c->p->pool_blocks.at[like->block].module;
+    uint32_t module = t->is_weight_doubtful ? 0 : c->p->pool_blocks.at[like->block].module;
     if (!module) module = operators_module_of(c->p, t->maker);
     if (module && holds != HOLDS_WORKSPACE) TRY(add_to_layer(c, module, holds, size_bytes));
     return add_to_group(c, (tensor_group){size_bytes, 1, t->block, tensor_stack(c->p, t),

@@ -42,8 +42,9 @@ typedef struct {
     uint8_t role; // tensor_role
     uint8_t pass; // tensor_pass: the one that it was born in
     bool is_in_model;
-    bool is_form_doubtful; // it is that of another, and its place makes several of that size
-    bool is_released;      // by a backward pass
+    bool is_form_doubtful;   // it is that of another, and its place makes several of that size
+    bool is_weight_doubtful; // `weight` has the right size, but may be another layer's
+    bool is_released;        // by a backward pass
 } tensor;
 
 // From the first birth after a backward pass and its optimiser, to the end of the next such. The

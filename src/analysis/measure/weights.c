@@ -1,6 +1,7 @@
 // A gradient is for the weight of its size in the module whose backward pass made it. Where that is
 // not known, as in compiled code, the gradients of one size go to the weights of that size in turn,
-// from the last layer back. States go in turn to the weights that have had a gradient.
+// from the last layer back, which is in doubt unless all of them get one. States go in turn to the
+// weights that have had a gradient.
 #include "analysis/measure/weights.h"
 
 #include <string.h>
@@ -14,7 +15,10 @@ typedef struct {
     tensor_table *table;
     const tensor_inputs *in;
     map owned;               // by module and size: a weight's number plus 1, or SEVERAL
+    map lacking;             // by step and size: the weights that have no gradient yet
+    map full_sizes;          // those of which some step had a gradient for each weight
     VEC(bool) have_gradient; // by tensor
+    VEC(bool) are_doubtful;  // likewise: whether such a gradient may be another's
     weight_list trained;
 } pairer;
 
@@ -57,21 +61,48 @@ static status index_by_module(pairer *r) {
     return STATUS_OK;
 }
 
-static uint32_t next_in_turn(weight_list *weights, sized_weight *last) {
-    size_t first = vec_count_up_to(weights, last->size_bytes - 1);
-    uint32_t count = (uint32_t)(last - &weights->at[first]) + 1;
-    return (last - last->turn++ % count)->number + 1;
+static uint32_t count_of_size(const weight_list *weights, const sized_weight *last) {
+    return (uint32_t)(last - &weights->at[vec_count_up_to(weights, last->size_bytes - 1)]) + 1;
 }
 
-static void pair_gradient(pairer *r, tensor *t, sized_weight *like) {
+// A program may make one model after another.
+static bool lives_beside(const pairer *r, const sized_weight *weight, const tensor *t) {
+    const tensor *first = r->table->all.at;
+    return weight->number < t - first && first[weight->number].end > t - first;
+}
+
+static uint32_t next_in_turn(const pairer *r, const weight_list *weights, const tensor *t) {
+    sized_weight *last = weights_like(weights, r->table, t), *next = last;
+    uint32_t count = count_of_size(weights, last);
+    for (uint32_t tries = 0; tries < count; tries++) {
+        next = last - last->turn++ % count;
+        if (lives_beside(r, next, t)) break;
+    }
+    return next->number + 1;
+}
+
+// Notes when a step has made as many gradients of a size as there are weights of it.
+static status count_gradient(pairer *r, const tensor *t, const sized_weight *like) {
+    uint64_t size_bytes = (uint64_t)like->size_bytes;
+    if (map_get(&r->full_sizes, size_bytes)) return STATUS_OK;
+    uint32_t lacking = map_get_for(&r->lacking, t->step, size_bytes);
+    for (uint32_t i = lacking ? 0 : count_of_size(r->weights, like); i-- > 0;)
+        lacking += lives_beside(r, like - i, t);
+    return lacking > 1 ? map_put_for(&r->lacking, t->step, size_bytes, lacking - 1)
+                       : map_put(&r->full_sizes, size_bytes, 1);
+}
+
+static status pair_gradient(pairer *r, tensor *t, const sized_weight *like) {
     uint32_t own =
         map_get_for(&r->owned, operators_module_of(r->in->p, t->maker), (uint64_t)like->size_bytes);
-    t->weight = own && own != SEVERAL ? own : next_in_turn(r->weights, like);
+    t->is_weight_doubtful = !own || own == SEVERAL;
+    t->weight = t->is_weight_doubtful ? next_in_turn(r, r->weights, t) : own;
     r->have_gradient.at[t->weight - 1] = true;
+    return count_gradient(r, t, like);
 }
 
 // Copies that were loaded, and some temporaries, only need to be known as having a weight's size.
-static void pair_all_but_states(pairer *r) {
+static status pair_all_but_states(pairer *r) {
     const tensor_list *all = &r->table->all;
     for (tensor *t = all->at; t < all->at + all->count; t++) {
         uint32_t stack = r->in->p->pool_blocks.at[t->block].stack;
@@ -80,9 +111,20 @@ static void pair_all_but_states(pairer *r) {
             continue;
         sized_weight *like = weights_like(r->weights, r->table, t);
         if (like && t->role == HOLDS_GRADIENTS)
-            pair_gradient(r, t, like);
+            TRY(pair_gradient(r, t, like));
         else if (like)
             t->weight = like->number + 1;
+    }
+    return STATUS_OK;
+}
+
+static void settle_doubts(pairer *r) {
+    const tensor_list *all = &r->table->all;
+    for (tensor *t = all->at; t < all->at + all->count; t++) {
+        if (!t->is_weight_doubtful) continue;
+        int64_t size_bytes = weights_own_bytes(r->table, &all->at[t->weight - 1]);
+        t->is_weight_doubtful = !map_get(&r->full_sizes, (uint64_t)size_bytes);
+        r->are_doubtful.at[t->weight - 1] |= t->is_weight_doubtful;
     }
 }
 
@@ -97,15 +139,18 @@ static status pair_states(pairer *r) {
     for (tensor *t = all->at; t < all->at + all->count; t++) {
         if (t->role != HOLDS_STATE || !t->weight) continue;
         weight_list *among = weights_like(&r->trained, r->table, t) ? &r->trained : r->weights;
-        t->weight = next_in_turn(among, weights_like(among, r->table, t));
+        t->weight = next_in_turn(r, among, t);
+        t->is_weight_doubtful = r->are_doubtful.at[t->weight - 1];
     }
     return STATUS_OK;
 }
 
 static status pair(pairer *r) {
     TRY(vec_resize(&r->have_gradient, r->table->all.count));
+    TRY(vec_resize(&r->are_doubtful, r->table->all.count));
     TRY(index_by_module(r));
-    pair_all_but_states(r);
+    TRY(pair_all_but_states(r));
+    settle_doubts(r);
     return pair_states(r);
 }
 
@@ -113,7 +158,10 @@ status weights_pair(weight_list *weights, tensor_table *table, const tensor_inpu
     pairer r = {.weights = weights, .table = table, .in = in};
     status result = pair(&r);
     map_free(&r.owned);
+    map_free(&r.lacking);
+    map_free(&r.full_sizes);
     vec_free(&r.have_gradient);
+    vec_free(&r.are_doubtful);
     vec_free(&r.trained);
     return result;
 }
