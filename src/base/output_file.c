@@ -16,9 +16,8 @@ static status cannot_write(const char *path, int error) {
     return FAIL(STATUS_IO, "cannot write %s: %s; choose another path", path, strerror(error));
 }
 
-static bool is_pipe_or_device(const char *path) {
-    struct stat found;
-    return !stat(path, &found) && !S_ISREG(found.st_mode) && !S_ISDIR(found.st_mode);
+static bool is_pipe_or_device(const struct stat *found) {
+    return !S_ISREG(found->st_mode) && !S_ISDIR(found->st_mode);
 }
 
 static status check_kind(const char *path, const output_kind *kind) {
@@ -50,20 +49,18 @@ static int find_mode(const char *path, mode_t *mode) {
     return unlink(path);
 }
 
-static int create_beside(output_file *file, const struct stat *model) {
-    struct stat found;
-    bool exists = !stat(file->path, &found);
-    if (!exists && (errno != ENOENT || !*file->path)) return -1;
-    if (exists ? S_ISDIR(found.st_mode) : ends_with(file->path, "/")) {
+// `found` is the file that has the name now, or NULL.
+static int create_beside(output_file *file, const struct stat *found, const struct stat *model) {
+    if (found ? S_ISDIR(found->st_mode) : ends_with(file->path, "/")) {
         errno = EISDIR;
         return -1;
     }
-    if (exists && file->kind && access(file->path, W_OK)) return -1;
+    if (found && file->kind && access(file->path, W_OK)) return -1;
     snprintf(file->temporary, sizeof file->temporary, "%.*s.nostall-%d-%llx",
              (int)(file_name_of(file->path) - file->path), file->path, getpid(),
              (long long)clock_now_ns());
     temp_cleanup_add(&file->watch, file->temporary, NULL);
-    file->mode = exists ? found.st_mode & 0777 : 0666;
+    file->mode = found ? found->st_mode & 0777 : 0666;
     if (!model && find_mode(file->temporary, &file->mode)) return -1;
     int descriptor = private_open(file->temporary, O_WRONLY | O_EXCL);
     if (descriptor >= 0 && model) file->mode = take_access(descriptor, model);
@@ -73,9 +70,13 @@ static int create_beside(output_file *file, const struct stat *model) {
 static status open_stream(output_file *file, const char *path, const struct stat *model) {
     if (strlen(path) >= sizeof file->path) return cannot_write(path, ENAMETOOLONG);
     TRY(check_kind(path, file->kind));
-    bool direct = is_pipe_or_device(path);
-    if (direct || !realpath(path, file->path)) memcpy(file->path, path, strlen(path) + 1);
-    int descriptor = direct ? open(path, O_WRONLY | O_CLOEXEC) : create_beside(file, model);
+    struct stat found;
+    bool exists = !stat(path, &found), direct = exists && is_pipe_or_device(&found);
+    if (!exists && (errno != ENOENT || !*path)) return cannot_write(path, errno);
+    if (!exists || direct || !realpath(path, file->path))
+        memcpy(file->path, path, strlen(path) + 1);
+    int descriptor = direct ? open(path, O_WRONLY | O_CLOEXEC)
+                            : create_beside(file, exists ? &found : NULL, model);
     if (descriptor < 0) return cannot_write(path, errno);
     file->stream = fdopen(descriptor, "w");
     if (file->stream) return STATUS_OK;
@@ -130,7 +131,9 @@ status output_file_close(output_file *file, status written) {
 
 status output_file_check(const char *path, const output_kind *kind) {
     // Opening a pipe and closing it again would end its reader.
-    if (is_pipe_or_device(path)) return access(path, W_OK) ? cannot_write(path, errno) : STATUS_OK;
+    struct stat found;
+    if (!stat(path, &found) && is_pipe_or_device(&found))
+        return access(path, W_OK) ? cannot_write(path, errno) : STATUS_OK;
     output_file file;
     TRY(output_file_open(&file, path, kind));
     output_file_close(&file, STATUS_IO);

@@ -2,12 +2,14 @@
 #include "base/temp_cleanup.h"
 
 #include <signal.h>
+#include <stdbool.h>
 #include <unistd.h>
 
 #include "base/numbers.h"
 
 static const int fatal_signals[] = {SIGINT, SIGTERM, SIGHUP, SIGXFSZ};
 static temp_cleanup *volatile latest;
+static bool stays_ready;
 
 static void remove_and_end(int number) {
     for (const temp_cleanup *l = latest; l; l = l->earlier) {
@@ -30,10 +32,15 @@ static void replace_handlers(void (*from)(int), void (*to)(int)) {
 void temp_cleanup_add(temp_cleanup *l, const char *file, const char *folder) {
     *l = (temp_cleanup){file, folder, latest};
     latest = l;
-    replace_handlers(SIG_DFL, remove_and_end);
+    if (!stays_ready) replace_handlers(SIG_DFL, remove_and_end);
 }
 
 void temp_cleanup_forget(const temp_cleanup *l) {
     latest = l->earlier;
-    if (!latest) replace_handlers(remove_and_end, SIG_DFL);
+    if (!latest && !stays_ready) replace_handlers(remove_and_end, SIG_DFL);
+}
+
+void temp_cleanup_stay_ready(void) {
+    replace_handlers(SIG_DFL, remove_and_end);
+    stays_ready = true;
 }
