@@ -10,7 +10,3 @@ typedef struct temp_cleanup {
 // entries form a stack, so forget them in the reverse order.
 void temp_cleanup_add(temp_cleanup *l, const char *file, const char *folder);
 void temp_cleanup_forget(const temp_cleanup *l);
-
-// Leaves the signals' handlers in place from now on, which spares each file 16 system calls. It is
-// for a command that writes many, and sets no handler of its own.
-void temp_cleanup_stay_ready(void);

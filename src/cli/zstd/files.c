@@ -257,7 +257,6 @@ static status process_inputs(file_job *job, char *const *operands) {
 
 bool process_operands(const file_settings *settings, char *const *operands) {
     file_job job = {.settings = settings};
-    temp_cleanup_stay_ready();
     status result = process_inputs(&job, operands);
     // A failure of standard output has been said.
     if (!ferror(stdout)) report(&job, result);
