@@ -65,7 +65,7 @@ static status add_thread(track_tree *tree, uint32_t process, uint32_t number, ui
     uint32_t parent, tid;
     TRY(process_track(tree, process, &parent));
     uint32_t pid = tree->shown_pids.at[process];
-    bool is_main = thread->tid && thread->tid == tree->p->processes.at[process].pid;
+    bool is_main = profile_is_main_thread(tree->p, number);
     TRY(claim_id(tree, is_main ? pid : thread->tid, pid, &tid));
     const char *name = thread->name ? profile_text(tree->p, thread->name) : "thread";
     track_spec own = {TRACK_THREAD, .pid = pid, .tid = tid};

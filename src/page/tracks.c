@@ -220,7 +220,7 @@ static lane_names name_thread(dictionary *d, const thread_row *thread) {
         names.group_note =
             dictionary_format(d, "pid %u%s%s", process->pid, process->host ? " on " : "",
                               profile_text(p, process->host));
-    if (thread->tid && thread->tid == process->pid)
+    if (profile_is_main_thread(p, ROW_NUMBER(&p->threads, thread)))
         names.lane = dictionary_text(d, "Main thread");
     else if (thread->name && thread->name != process->name)
         names.lane = dictionary_text(d, profile_text(p, thread->name));

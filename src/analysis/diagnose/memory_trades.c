@@ -317,7 +317,6 @@ static bool narrow_frozen_weights(memory_editor *e) {
     return trained < 1.0 / 3;
 }
 
-// Smaller batches leave as many results in all.
 // A contrastive loss holds each sample against each other, or does so for two views of each.
 static bool is_pairwise(const memory_editor *e, const tensor *t) {
     const tensor_form *form = &e->table->forms.at[t->form];
@@ -325,6 +324,7 @@ static bool is_pairwise(const memory_editor *e, const tensor *t) {
            (form->shape.sizes[0] == e->batch || form->shape.sizes[0] == 2 * e->batch);
 }
 
+// Smaller batches leave as many results in all.
 void memory_edit_batch(memory_editor *e, double factor) {
     EACH_TENSOR(t, i, e) {
         bool is_piled = t->role == HOLDS_RESULTS && e->piles.at[t->place] >= LEAST_PILE;
