@@ -99,3 +99,10 @@ def test_only_a_loss_over_pairs_grows_with_the_square_of_the_batch(memory):
     assert any("the missing pairs" in each["advice"] for each in pairs["findings"])
     # This one has as many images as some layers have channels.
     assert "pairs" not in json.dumps(memory(RESULTS / "lightning.nostall")["findings"])
+
+
+@pytest.mark.parametrize("loss", ["plain", "pairs"])
+def test_a_batch_as_large_as_the_layers_are_wide_grows_like_any_other(memory, loss):
+    same, other = (memory(RESULTS / f"widths_{width}_{loss}.nostall") for width in (2048, 2040))
+    largest = other["contents"]["largest_batch"]
+    assert same["contents"]["largest_batch"] == pytest.approx(largest, rel=0.01)

@@ -4,6 +4,7 @@
 // keep tensors alive, and would miss those that only the autograd graph holds.
 #include "analysis/measure/roles.h"
 
+#include "analysis/measure/forms.h"
 #include "analysis/measure/weights.h"
 #include "base/sort.h"
 
@@ -158,43 +159,6 @@ static status infer_weights(judge *j) {
     return result;
 }
 
-static bool begins_square(const tensor_shape *shape) {
-    return shape->count >= 2 && shape->sizes[0] == shape->sizes[1];
-}
-
-// A batch is square by chance if it has as many samples as channels, or as positions. The first
-// shows in a weight's size, and the second in what the model's layers make.
-static status compare_forms(judge *j, map *shapes, map *sides) {
-    tensor_table *table = j->table;
-    for (size_t i = 0; i < j->weights.count; i++) {
-        uint32_t form = table->all.at[j->weights.at[i].number].form;
-        const tensor_shape *shape = &table->forms.at[form].shape;
-        TRY(map_put(shapes, shapes_key(shape), 1));
-        for (size_t side = 0; side < shape->count; side++)
-            TRY(map_put(sides, (uint64_t)shape->sizes[side], 1));
-    }
-    bool knows_weights = sides->count;
-    for (const tensor *t = table->all.at; t < table->all.at + table->all.count; t++) {
-        const tensor_shape *shape = &table->forms.at[t->form].shape;
-        if (t->is_in_model && shape->count > 2 && begins_square(shape))
-            TRY(map_put(sides, (uint64_t)shape->sizes[0], 1));
-    }
-    EACH_ROW(form, &table->forms) {
-        form->is_like_weight = map_get(shapes, shapes_key(&form->shape));
-        form->is_own_square = knows_weights && begins_square(&form->shape) &&
-                              !map_get(sides, (uint64_t)form->shape.sizes[0]);
-    }
-    return STATUS_OK;
-}
-
-static status mark_forms(judge *j) {
-    map shapes = {0}, sides = {0};
-    status result = compare_forms(j, &shapes, &sides);
-    map_free(&shapes);
-    map_free(&sides);
-    return result;
-}
-
 // A call that failed still had its own variables. Results are those of which a place has several.
 static status find_unfinished(judge *j) {
     tensor_list *all = &j->table->all;
@@ -250,7 +214,7 @@ static status assign(judge *j, const tensor_inputs *in) {
     TRY(weights_pair(&j->weights, table, in));
     TRY(find_caches(j));
     if (table->refusal) TRY(find_unfinished(j));
-    return j->weights.count ? mark_forms(j) : infer_weights(j);
+    return j->weights.count ? forms_mark(table, &j->weights, in) : infer_weights(j);
 }
 
 status roles_assign(tensor_table *table, const tensor_inputs *in) {

@@ -55,9 +55,10 @@ typedef struct {
 
 typedef struct {
     tensor_shape shape;
-    uint32_t text; // a string of the profile
-    bool is_like_weight;
-    bool is_own_square; // its first two sizes are equal, and the model does not explain that
+    uint32_t text;          // a string of the profile
+    bool is_like_weight;    // and unlike a batch of rows
+    bool is_own_square;     // its first two sizes are equal, and the model does not explain that
+    bool is_square_of_loss; // they are equal, and a product outside the model makes it
 } tensor_form;
 
 typedef VEC(tensor) tensor_list;
