@@ -320,7 +320,9 @@ static bool narrow_frozen_weights(memory_editor *e) {
 // A contrastive loss holds each sample against each other, or does so for two views of each.
 static bool is_pairwise(const memory_editor *e, const tensor *t) {
     const tensor_form *form = &e->table->forms.at[t->form];
-    return (form->is_own_square || (form->is_square_of_loss && !t->is_in_model)) &&
+    uint32_t module = e->p->pool_blocks.at[t->block].module;
+    bool is_in_loss = !t->is_in_model || (module && module == form->pairing_module);
+    return (form->is_own_square || (form->is_paired && is_in_loss)) &&
            (form->shape.sizes[0] == e->batch || form->shape.sizes[0] == 2 * e->batch);
 }
 

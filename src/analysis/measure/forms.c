@@ -6,6 +6,7 @@ typedef struct {
     tensor_table *table;
     const tensor_inputs *in;
     map weight_shapes;
+    map layers;     // the modules that have a matrix of their own
     map sides;      // of weights, and of the squares that a model's layers make, such as images
     map firsts;     // how many inputs and activations begin with each size
     uint64_t batch; // the commonest of those
@@ -15,7 +16,10 @@ static bool begins_square(const tensor_shape *shape) {
     return shape->count >= 2 && shape->sizes[0] == shape->sizes[1];
 }
 
-static status note_weight(marker *m, const tensor_shape *shape) {
+static status note_weight(marker *m, const tensor *t) {
+    const tensor_shape *shape = &m->table->forms.at[t->form].shape;
+    uint32_t module = m->in->p->pool_blocks.at[t->block].module;
+    if (module && shape->count >= 2) TRY(map_put(&m->layers, module, 1));
     for (size_t side = 0; side < shape->count; side++)
         TRY(map_put(&m->sides, (uint64_t)shape->sizes[side], 1));
     return map_put(&m->weight_shapes, shapes_key(shape), 1);
@@ -27,9 +31,12 @@ static status note_tensor(marker *m, const tensor *t) {
     if (shape->count < 2 || t->role < HOLDS_ACTIVATIONS) return STATUS_OK;
     if (t->is_in_model && shape->count > 2 && begins_square(shape))
         TRY(map_put(&m->sides, (uint64_t)shape->sizes[0], 1));
-    uint32_t stack = m->in->p->pool_blocks.at[t->block].stack;
-    form->is_square_of_loss |= !t->is_in_model && t->pass == PASS_FORWARD && begins_square(shape) &&
-                               sites_has_role(m->in->sites, stack, ROLE_PAIRING);
+    const pool_block_row *block = &m->in->p->pool_blocks.at[t->block];
+    if (t->pass == PASS_FORWARD && begins_square(shape) && !map_get(&m->layers, block->module) &&
+        sites_has_role(m->in->sites, block->stack, ROLE_PAIRING)) {
+        form->is_paired = true;
+        form->pairing_module = block->module;
+    }
     bool has_batch = t->role == HOLDS_INPUTS ||
                      (t->is_in_model && !map_get(&m->weight_shapes, shapes_key(shape)));
     if (!has_batch) return STATUS_OK;
@@ -42,7 +49,7 @@ static status note_tensor(marker *m, const tensor *t) {
 static status mark(marker *m, const weight_list *weights) {
     tensor_table *table = m->table;
     for (size_t i = 0; i < weights->count; i++)
-        TRY(note_weight(m, &table->forms.at[table->all.at[weights->at[i].number].form].shape));
+        TRY(note_weight(m, &table->all.at[weights->at[i].number]));
     bool knows_weights = m->sides.count;
     for (size_t i = 0; i < table->all.count; i++) TRY(note_tensor(m, &table->all.at[i]));
     EACH_ROW(form, &table->forms) {
@@ -59,6 +66,7 @@ status forms_mark(tensor_table *table, const weight_list *weights, const tensor_
     marker m = {.table = table, .in = in};
     status result = mark(&m, weights);
     map_free(&m.weight_shapes);
+    map_free(&m.layers);
     map_free(&m.sides);
     map_free(&m.firsts);
     return result;

@@ -55,10 +55,11 @@ typedef struct {
 
 typedef struct {
     tensor_shape shape;
-    uint32_t text;          // a string of the profile
-    bool is_like_weight;    // and unlike a batch of rows
-    bool is_own_square;     // its first two sizes are equal, and the model does not explain that
-    bool is_square_of_loss; // they are equal, and a product outside the model makes it
+    uint32_t text;           // a string of the profile
+    bool is_like_weight;     // and unlike a batch of rows
+    bool is_own_square;      // its first two sizes are equal, and the model does not explain that
+    bool is_paired;          // they are equal, and a product with no weight makes it
+    uint32_t pairing_module; // in which that runs, or 0
 } tensor_form;
 
 typedef VEC(tensor) tensor_list;
