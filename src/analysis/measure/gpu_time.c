@@ -21,6 +21,7 @@ typedef struct {
     VEC(const known_row *) gpus; // by device
     VEC(int64_t) busy_until_ns;  // by device, or 0 for one that is not used
     VEC(interval_set) loading;   // by process: when its main thread was seen to load data
+    VEC(bool) is_uncounted;      // by operator: it has begun, and its work is yet to be counted
 } summer;
 
 static status add_module(summer *s, const char *path, size_t size, uint32_t *row) {
@@ -42,7 +43,9 @@ static status find_module(summer *s, const operator_row *called, uint32_t *row) 
     for (size_t end = 1; end <= size; end++)
         if (end == size || path[end] == '.') TRY(add_module(s, path, end, row));
     if (!*row) return STATUS_OK;
-    s->time->modules.at[*row - 1].type = called->module_type;
+    module_cost *module = &s->time->modules.at[*row - 1];
+    module->has_several_types |= module->type && module->type != called->module_type;
+    module->type = module->has_several_types ? 0 : called->module_type;
     return map_put(&s->modules_by_name, called->module, *row);
 }
 
@@ -109,13 +112,23 @@ static status find_operator(summer *s, uint32_t called, uint32_t stack, bool is_
     return map_put(&s->operators_by_source, source, *row + 1);
 }
 
+// An operator's first kernels may belong to others inside it, which copy or clear its operands.
+static void note_begun_operators(summer *s, const work_row *work) {
+    const operator_call_row *source = operators_source_of(s->in->operators, s->p, work);
+    uint32_t at = source->operator;
+    for (size_t depth = 0; depth < source->begun; depth++, at = s->p->operators.at[at].parent)
+        s->is_uncounted.at[at] = true;
+}
+
 // A product of float32 inputs may be done in another type, which its kernel's name then shows.
 static void rate(summer *s, operator_cost *cost, const work_row *work) {
     const profile *p = s->p;
     operator_share share = operators_share_of(s->in->operators, p, s->known, work);
+    cost->observed_ns += work->end_ns - work->start_ns;
     if (!share.is_known || !share.is_exact) return;
     cost->rated_ns += work->end_ns - work->start_ns;
-    if (!share.is_first) return;
+    if (share.counted ? !s->is_uncounted.at[share.counted] : work->thunk != THUNK_BEGINS) return;
+    s->is_uncounted.at[share.counted] = false;
     uint32_t device = p->streams.at[work->stream].device;
     const known_row *gpu = s->gpus.at[device];
     if (!gpu) s->time->unknown_gpu = p->devices.at[device].name;
@@ -151,7 +164,7 @@ static status find_loading(summer *s) {
     TRY(vec_resize(&s->loading, p->processes.count));
     EACH_ROW(sample, &p->samples) {
         const thread_row *thread = &p->threads.at[sample->thread];
-        if (thread->tid == p->processes.at[thread->process].pid &&
+        if (profile_is_main_thread(p, sample->thread) &&
             sites_has_role(s->in->sites, sample->stack, ROLE_LOADING))
             TRY(intervals_add(&s->loading.at[thread->process], sample->start_ns, sample->end_ns));
     }
@@ -191,6 +204,7 @@ static status add_work(summer *s, const work_row *work) {
 // The steps on which operators were recorded may all lie before the steady state, so every one of
 // them counts here. The trials of a tuner do not.
 static status rate_all(summer *s) {
+    TRY(vec_resize(&s->is_uncounted, s->p->operators.count));
     EACH_ROW(work, &s->p->work) {
         bool is_observed = work->call && operators_source_of(s->in->operators, s->p, work)->call ==
                                              work_origin(work);
@@ -199,7 +213,13 @@ static status rate_all(summer *s) {
             continue;
         operator_cost *cost;
         TRY(operator_of_work(s, work, &cost));
+        if (is_observed) note_begun_operators(s, work);
         if (cost && cost->gpu_ns) rate(s, cost, work);
+    }
+    // The rate of a small part, such as a cast of the weights, says nothing of the operator.
+    for (size_t i = 0; i < s->time->operators.count; i++) {
+        operator_cost *cost = &s->time->operators.at[i];
+        if (2 * cost->rated_ns < cost->observed_ns) cost->rated_ns = 0;
     }
     return STATUS_OK;
 }
@@ -253,6 +273,7 @@ status gpu_time_measure(gpu_time *time, const gpu_time_inputs *in) {
     map_free(&s.modules_by_path);
     map_free(&s.operators_by_source);
     map_free(&s.operators_by_text);
+    vec_free(&s.is_uncounted);
     vec_free(&s.gpus);
     vec_free(&s.busy_until_ns);
     return result;

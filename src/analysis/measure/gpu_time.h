@@ -10,10 +10,11 @@
 // A module and those inside it. The numbers in its path are `*`, so repeated layers are one.
 typedef struct {
     uint32_t path;   // in gpu_time's `names`
-    uint32_t type;   // a string of the profile, or 0 for one that was not seen to run an operator
+    uint32_t type;   // a string of the profile; or 0 if it ran no operator, or has several
     uint32_t parent; // an earlier row, plus 1; or 0
     int64_t gpu_ns, backward_ns;
-    int64_t own_ns; // without those inside it
+    int64_t own_ns;         // without those inside it
+    bool has_several_types; // as the layers of a Sequential do
 } module_cost;
 
 // An operator with one set of inputs, in one direction.
@@ -21,6 +22,7 @@ typedef struct {
     uint32_t name, inputs; // in `names`
     uint32_t kernel;       // the longest of its kernels
     int64_t gpu_ns, longest_ns;
+    int64_t observed_ns; // of its calls that were recorded with their inputs
     // Of the part of that time for which the work is known: that work, and what it would take at
     // the GPU's peak rates.
     int64_t rated_ns;

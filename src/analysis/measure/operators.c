@@ -181,7 +181,7 @@ static operator_share share_of_instruction(const profile *p, const work_row *wor
         {(double)instruction->operations, .size_bytes = (double)instruction->size_bytes},
         !instruction->collective && (instruction->operations || instruction->size_bytes),
         !p->programs.at[instruction->program].is_guessed,
-        work->thunk == THUNK_BEGINS};
+        0};
     SET_TEXT(share.work.type, "%s", profile_text(p, instruction->type));
     return share;
 }
@@ -193,7 +193,7 @@ operator_share operators_share_of(const operator_table *table, const profile *p,
     if (work->instruction) return share_of_instruction(p, work);
     const operator_call_row *source = operators_source_of(table, p, work);
     clue_set kernel = matcher_name(known, CLUE_KERNEL, p->kernels.at[work->kernel].name);
-    for (uint32_t at = source->operator, depth = 0; at; at = p->operators.at[at].parent, depth++) {
+    for (uint32_t at = source->operator; at; at = p->operators.at[at].parent) {
         clue_set name = matcher_name(known, CLUE_RANGE, p->operators.at[at].name);
         const known_row *formula =
             matcher_verdict(known, matcher_union(known, name, kernel)).formula;
@@ -202,7 +202,7 @@ operator_share operators_share_of(const operator_table *table, const profile *p,
         operator_work counted =
             shapes_count_work(formula->name, profile_text(p, p->operators.at[described].inputs));
         return (operator_share){counted, counted.operations > 0 || counted.size_bytes > 0,
-                                source->call == work_origin(work), depth < source->begun};
+                                source->call == work_origin(work), at};
     }
     return (operator_share){0};
 }

@@ -61,8 +61,8 @@ clue_set operators_clues_of(const operator_table *table, const profile *p, match
 typedef struct {
     operator_work work;
     bool is_known;
-    bool is_exact; // it was recorded with this very call, whose shapes it therefore has
-    bool is_first; // of those pieces
+    bool is_exact;    // it was recorded with this very call, whose shapes it therefore has
+    uint32_t counted; // that operator, or 0 for an instruction of XLA's
 } operator_share;
 
 operator_share operators_share_of(const operator_table *table, const profile *p, matcher *known,

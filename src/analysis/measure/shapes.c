@@ -146,6 +146,16 @@ static operator_work reduction(const input *in) {
     return (operator_work){.size_bytes = bytes_of(in)};
 }
 
+// Each value is read and written. The statistics may take another reading, which is not counted.
+static operator_work normalisation(const input *in) {
+    return (operator_work){.size_bytes = 2 * bytes_of(in)};
+}
+
+// It reads the gradient and the input, and writes the input's gradient.
+static operator_work normalisation_backward(const input *in) {
+    return (operator_work){.size_bytes = 3 * bytes_of(in)};
+}
+
 static operator_work copy(const input *in) {
     return (operator_work){.size_bytes = bytes_of(in) + bytes_of(in + 1),
                            .written_bytes = bytes_of(in)};
@@ -182,6 +192,8 @@ static const work_formula *formula_named(const char *name) {
         {"attention", attention, 0},
         {"attention_backward", attention_backward, 0},
         {"reduction", reduction, 0},
+        {"normalisation", normalisation, 0},
+        {"normalisation_backward", normalisation_backward, 0},
         {"copy", copy, 0},
         {"pass", pass, 0},
     };
