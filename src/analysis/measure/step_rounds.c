@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "analysis/measure/operators.h"
 #include "analysis/measure/step_finder.h"
 #include "base/hash.h"
 #include "profile/origin.h"
@@ -355,6 +356,25 @@ static bool is_expression(const step_finder *f) {
     return false;
 }
 
+// In how many modules the mark's line was seen to launch its kernel; or 0 unless its rounds can
+// be that many layers, gone through again and again.
+static status count_layers(const step_finder *f, const mark *chosen, size_t *layers) {
+    const profile *p = f->p;
+    uint32_t line = profile_python_part(p, launch_call(f, chosen->last)->stack);
+    map modules = {0};
+    status result = STATUS_OK;
+    for (uint32_t i = 1; i < p->operator_calls.count && result == STATUS_OK; i++) {
+        const operator_call_row *seen = &p->operator_calls.at[i];
+        uint32_t kernel = p->work.at[f->waits->of_call.at[seen->call].work].kernel;
+        if (profile_python_part(p, p->calls.at[seen->call].stack) == line &&
+            p->kernels.at[kernel].name == kernel_name_of(f, chosen->last))
+            result = map_put(&modules, operators_module_of(p, seen->operator), 1);
+    }
+    *layers = modules.count > 1 && chosen->count % modules.count == 0 ? modules.count : 0;
+    map_free(&modules);
+    return result;
+}
+
 // How many of the mark's rounds make a step, or 0 if that cannot be told.
 static status count_rounds_in_step(round_finder *r, const mark *chosen, size_t *rounds) {
     *rounds = !is_in_one_pass(r, chosen);
@@ -367,7 +387,8 @@ static status count_rounds_in_step(round_finder *r, const mark *chosen, size_t *
     if (!*rounds || (!is_in_loop && !is_layer)) return STATUS_OK;
     *rounds = is_in_loop ? stated_rounds(r, chosen) : 0;
     if (!*rounds) TRY(find_period(r, rounds));
-    if (!*rounds && !is_in_loop && is_rarest_layer(r, chosen)) *rounds = 1;
+    if (!*rounds && is_layer) TRY(count_layers(r->f, chosen, rounds));
+    if (!*rounds && !is_in_loop && !facts.has_bursts && is_rarest_layer(r, chosen)) *rounds = 1;
     if (*rounds > MOST_LAYERS || (!is_layer && *rounds * LEAST_ROUNDS > chosen->count)) *rounds = 1;
     return STATUS_OK;
 }
