@@ -122,12 +122,19 @@ static void remove_wait(search *s, uint32_t number, aftermath *after) {
     edit_unblock(s->m, call);
 }
 
+// A program needs its last result. Without that wait, the GPU's work would seem to cost nothing,
+// hidden behind the program's exit.
+static bool is_last_wait(const search *s, uint32_t call) {
+    return s->marks.at[call] & MARK_AFTER_KERNELS;
+}
+
 status find_host_sync(search *s, const candidate *c) {
     (void)c;
     model *m = s->m;
     for (uint32_t i = 1; i < m->calls.count; i++) {
         uint32_t next = m->calls.at[i].next;
-        if (m->calls.at[next].after_job && search_covers(s, next) && !s->owners.at[next])
+        if (m->calls.at[next].after_job && search_covers(s, next) && !s->owners.at[next] &&
+            !is_last_wait(s, next))
             remove_untraced_wait(s, i, next);
         remove_value_copy(s, i);
     }
@@ -137,7 +144,7 @@ status find_host_sync(search *s, const candidate *c) {
     if (!threads) return FAIL_NO_MEMORY();
     for (uint32_t i = LAST_ROW(&m->calls); i > 0; i--) {
         const call_row *row = &s->p->calls.at[i];
-        if (m->calls.at[i].wait && search_is_hot(s, i) &&
+        if (m->calls.at[i].wait && search_is_hot(s, i) && !is_last_wait(s, i) &&
             (call_is_sync(row) || row->kind == CALL_COPY))
             remove_wait(s, i, &threads[row->thread]);
     }

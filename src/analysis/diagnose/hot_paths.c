@@ -149,6 +149,19 @@ static void spare_answers(search *s) {
     }
 }
 
+static status mark_endings(search *s) {
+    VEC(uint32_t) last_kernels = {0}; // by process, the call that launched it
+    TRY(vec_resize(&last_kernels, s->p->processes.count));
+    for (uint32_t i = 1; i < s->p->calls.count; i++)
+        if (search_work_of(s, i)->kernel) last_kernels.at[process_of_caller(s->p, i)] = i;
+    for (uint32_t i = 1; i < s->p->calls.count; i++) {
+        uint32_t last = last_kernels.at[process_of_caller(s->p, i)];
+        if (last && i > last) s->marks.at[i] |= MARK_AFTER_KERNELS;
+    }
+    vec_free(&last_kernels);
+    return STATUS_OK;
+}
+
 status search_mark_calls(search *s) {
     const analysis *a = s->a;
     repetitions r = {0};
@@ -169,5 +182,6 @@ status search_mark_calls(search *s) {
             (search_is_backstage(s, i) && is_outside))
             s->marks.at[i] &= MARK_IN_WINDOW;
     }
+    TRY(mark_endings(s));
     return mark_under_way(s);
 }

@@ -103,7 +103,8 @@ enum {
     MARK_WAITED_FOR = 8,
     MARK_UNDER_WAY = 16,
     MARK_PAUSE_UNDER_WAY = 32,
-    MARK_IN_RUN = 64 // the gap before it is dispatch, in a run of launches
+    MARK_IN_RUN = 64,         // the gap before it is dispatch, in a run of launches
+    MARK_AFTER_KERNELS = 128, // its process launches no more of them
 };
 
 status search_init(search *s, analysis *a);
@@ -187,6 +188,10 @@ static inline clue_set search_clues_of(const search *s, uint32_t call) {
 static inline const known_row *search_cause_of(const search *s, clue_set clues) {
     return matcher_verdict(s->a->sites.known, clues).cause;
 }
+
+// A module is imported once, even where the import stands inside a loop's function. A program that
+// runs inside an import has lines of its own there.
+bool search_is_importing(const search *s, const pause_part *part);
 
 static inline bool search_has_role(const search *s, uint32_t call, role wanted) {
     return matcher_has_role(s->a->sites.known, search_clues_of(s, call), wanted);
