@@ -50,7 +50,7 @@ def compile_cuda(need_gpu, tmp_path_factory):
 
 
 @pytest.fixture(scope="session")
-def record_on_gpu(nostall, need_gpu, compile_cuda, tmp_path_factory):
+def record_on_gpu(nostall, need_gpu, compile_cuda, keep, tmp_path_factory):
     """record_on_gpu(program, *modules) gives its profile and output.
 
     `program` is a file of PROGRAMS, and may be followed by arguments.
@@ -70,6 +70,7 @@ def record_on_gpu(nostall, need_gpu, compile_cuda, tmp_path_factory):
             profile = folder / profile_name(program)
             done = nostall("run", "-o", profile, "--", *command_for(PROGRAMS / name), *arguments)
             assert done.returncode == 0, done.stderr
+            keep(profile)
             recorded[program] = profile, done.stdout
         return recorded[program]
 

@@ -34,16 +34,14 @@ def test_xla_schedules_by_the_exported_costs(nostall, need_gpu, tmp_path):
 
 
 @pytest.fixture(params=["kept", "live"])
-def layers(request, record_on_gpu, keep, monkeypatch):
+def layers(request, record_on_gpu, monkeypatch):
     """layers(model) gives the profile of jax_layers.py."""
 
     def find(model):
         if request.param == "kept":
             return KEPT / f"jax_layers_{model}.nostall"
         monkeypatch.setenv("XLA_PYTHON_CLIENT_PREALLOCATE", "false")
-        profile, _ = record_on_gpu(f"jax_layers.py {model}", "jax", "flax", "optax")
-        keep(profile)
-        return profile
+        return record_on_gpu(f"jax_layers.py {model}", "jax", "flax", "optax")[0]
 
     return find
 
@@ -88,7 +86,22 @@ def test_a_transformer_has_its_time_by_layer_and_line(report, layers):
     first = found["findings"][0]
     assert (first["cause"], first["sites"][0]["line"]) == ("written_attention", lines[0]["line"])
     assert found["xla_trials_ns"] > 0
+    modules = [each["range"] for each in found["ranges"] if each["range"].startswith("XlaModule")]
+    assert all("program_id" in name for name in modules), "a trial has none"
     assert sum(each["gpu_ns"] for each in found["kernels"]) < found["devices"][0]["kernel_ns"] / 2
+
+
+def test_an_equinox_model_has_its_layers_and_its_own_advice(report, profile_of):
+    found = report(profile_of("equinox_layers.py", "trained", "equinox", "optax"))
+    time = found["gpu_time"]
+    shares = {each["path"]: each["gpu_ns"] / time["gpu_ns"] for each in time["modules"]}
+    assert shares["MLP"] > shares["MultiheadAttention"] > shares["LayerNorm"]
+    assert time["phases"]["optimiser_ns"] > time["phases"]["other_ns"]
+    most = max(found["lines"], key=lambda each: each["gpu_ns"])
+    assert most["line"] == line_of("equinox_layers.py", "vmap(self.mlp)")
+    [donation] = (each for each in found["findings"] if each["cause"] == "undonated_arguments")
+    assert "eqx.filter_jit(donate=" in donation["advice"]
+    assert {Path(site["file"]).name for site in donation["sites"]} == {"equinox_layers.py"}
 
 
 def test_loops_and_libraries_in_a_graph_have_their_instructions(report, layers):

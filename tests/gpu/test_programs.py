@@ -76,7 +76,9 @@ def test_jax_gives_xlas_ranges_and_the_users_lines(report, profile_of):
     modules = [r for r in result["ranges"] if "XlaModule:#hlo_module=jit_smooth" in r["range"]]
     assert {r["domain"] for r in modules} == {"TSL"}
     assert max(r["count"] for r in modules) == 20
-    assert by("text", result["lines"])["field = smooth(field)"]["gpu_ns"] > 0
+    assert by("text", result["lines"])["field = smooth(field)"]["launch_ns"] > 0
+    inside = {line["function"] for line in result["lines"] if line["gpu_ns"]}
+    assert {"smooth", "energy"} <= inside
     assert result["compile_ns"] > 0
 
 

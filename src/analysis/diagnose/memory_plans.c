@@ -63,6 +63,7 @@ static status offer(const planner *n, const char *cause, tensor_role holds, int6
                            .words = cause,
                            .library = known_pool_of_row(a->p, a->tensors.pool)->library,
                            .stack = stack,
+                           .clues = matcher_stack(a->sites.known, plan->call_stack),
                            .size_bytes = is_scratch ? plan->scratch_bytes : size_bytes,
                            .pool = a->tensors.pool,
                            .held_bytes = n->peak_bytes,
@@ -75,9 +76,10 @@ static status offer(const planner *n, const char *cause, tensor_role holds, int6
     finding_add_site(&found,
                      (finding_site){sites[stack].site, .count = 1, .size_bytes = size_bytes});
     finding_add_site(&found, (finding_site){sites[plan->call_stack].site, .part = SITE_CALLS});
-    if (!is_scratch)
-        finding_add_site(&found,
-                         (finding_site){sites[plan->definition_stack].site, .part = SITE_SWITCHES});
+    // A library may have wrapped the function in one of its own.
+    uint32_t definition = sites[plan->definition_stack].site;
+    if (!is_scratch && sites_is_users(&a->sites, a->p, definition))
+        finding_add_site(&found, (finding_site){definition, .part = SITE_SWITCHES});
     return vec_push(&a->findings, found);
 }
 

@@ -3,6 +3,7 @@
 
 #include "analysis/measure/occupancy.h"
 #include "base/numbers.h"
+#include "knowledge/compiled_ranges.h"
 
 static place_cost *line_of(cost_tables *costs, const cost_inputs *in, const call_row *call) {
     return &costs->lines.at[in->sites->of_stack.at[call->stack].site];
@@ -106,6 +107,7 @@ static status add_work(cost_tables *costs, const cost_inputs *in, map *names) {
         if (!intervals_contain(in->window, work->call ? call->start_ns : work->start_ns)) continue;
         int64_t gpu_ns = work->end_ns - work->start_ns;
         range_of(costs, in, call)->gpu_ns += gpu_ns;
+        range_of(costs, in, call)->has_trial |= work->thunk == THUNK_TRIAL;
         lent_range_of(costs, in, work->call)->gpu_ns += gpu_ns;
         if (sites_work_is_compilers(in->sites, p, work)) continue;
         uint32_t stack = operators_stack_of(in->operators, p, work);
@@ -127,6 +129,13 @@ static status add_work(cost_tables *costs, const cost_inputs *in, map *names) {
     return STATUS_OK;
 }
 
+static bool is_compiled_run(const cost_inputs *in, uint32_t path) {
+    const char *name = profile_text(in->p, in->paths->paths.at[path].name);
+    compiled_kind kind = compiled_range_read(name).kind;
+    return kind == COMPILED_MODULE || kind == COMPILED_OPERATION;
+}
+
+// A tuner runs each kernel that it tries as a module of its own. Those ranges are left out.
 static status add_ranges(cost_tables *costs, const cost_inputs *in) {
     running_totals totals = {0};
     TRY(intervals_sum_up(&totals, in->window));
@@ -146,7 +155,11 @@ static status add_ranges(cost_tables *costs, const cost_inputs *in) {
         outer->launch_ns += inner->launch_ns;
         outer->gpu_ns += inner->gpu_ns;
         outer->wait_ns += inner->wait_ns;
+        outer->has_trial |= inner->has_trial;
     }
+    for (uint32_t path = 1; path < costs->ranges.count; path++)
+        if (costs->ranges.at[path].has_trial && is_compiled_run(in, path))
+            costs->ranges.at[path] = (place_cost){0};
     costs->ranges.at[0] = (place_cost){0};
     vec_free(&totals);
     return STATUS_OK;

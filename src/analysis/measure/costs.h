@@ -25,6 +25,7 @@ typedef struct {
     uint32_t key;           // the site or the path
     uint32_t stack;         // for a site, that of its costliest call
     int64_t costliest_ns;
+    bool has_trial; // for a path: a compiler tried a kernel in it
 } place_cost;
 
 // The waits of one line for one kernel.

@@ -196,6 +196,10 @@ void sites_free(site_table *table) {
     free(table->known);
 }
 
+bool sites_is_users(const site_table *table, const profile *p, uint32_t site) {
+    return site && origin_of(p, &p->frames.at[table->frames.at[site]]) == ORIGIN_USER;
+}
+
 const char *sites_call_name(const site_table *table, const profile *p, const call_row *call) {
     uint32_t api = table->of_stack.at[call->stack].api;
     return profile_text(p, api ? api : call->name);

@@ -30,6 +30,9 @@ typedef struct {
 status sites_build(site_table *table, const profile *p);
 void sites_free(site_table *table);
 
+// Where a stack has no line of the user's, its site is a library's.
+bool sites_is_users(const site_table *table, const profile *p, uint32_t site);
+
 static inline role_set sites_roles_of(const site_table *table, uint32_t stack) {
     return matcher_verdict(table->known, matcher_stack(table->known, stack)).roles;
 }

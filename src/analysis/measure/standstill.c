@@ -78,8 +78,7 @@ status standstill_measure(standstill *still, const profile *p) {
 
 bool thread_is_the_programs(const profile *p, const site_table *sites, const still_thread *thread) {
     uint32_t site = sites->of_stack.at[thread->stack].site;
-    return thread->is_main || thread->call ||
-           (site && origin_of(p, &p->frames.at[sites->frames.at[site]]) == ORIGIN_USER);
+    return thread->is_main || thread->call || sites_is_users(sites, p, site);
 }
 
 void standstill_free(standstill *still) {
