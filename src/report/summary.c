@@ -43,7 +43,8 @@ void report_notes(FILE *out, const analysis *a) {
 // behind it is for one step, or else in all, and is the mean of the GPUs.
 static void print_use(FILE *out, const analysis *a, interval span, int64_t steps) {
     device_totals sum = devices_sum(&a->devices, &a->window, span);
-    if (sum.recorded_ns <= 0) return;
+    // Work whose times were lost to a hang would count as none.
+    if (sum.recorded_ns <= 0 || a->hang.untimed) return;
     double filled_ns = 0, compute_ns = 0;
     EACH_ROW(use, &a->devices) {
         filled_ns += use->filled_ns;
@@ -119,8 +120,8 @@ void report_verdict(FILE *out, const analysis *a) {
         terminal_printf(out, "%s %s", gpus > 1 ? "" : " on",
                         profile_text(p, p->devices.at[first].name));
 
-    fputs(p->work.count > 1 || profile_run(p)->lacks & LACKS_GPU_WORK ? "." : ". No GPU work.",
-          out);
+    bool has_work = p->work.count > 1 || profile_run(p)->lacks & LACKS_GPU_WORK || a->hang.untimed;
+    fputs(has_work ? "." : ". No GPU work.", out);
     const memory_use *device = &a->memory.of[MEMORY_DEVICE];
     if (known_pool_of_row(p, a->tensors.pool)->kind == POOL_PREALLOCATED && a->at_peak.used_bytes) {
         terminal_printf(out, " Peak %s in use, of %s that %s reserved.",

@@ -1,10 +1,15 @@
 """One cause is one finding with all that it costs, on programs that were recorded on a GPU."""
 
+import re
 from pathlib import Path
 
 import pytest
 
 RESULTS = Path(__file__).parents[1] / "blind" / "results"
+
+
+def titles_of(result):
+    return [each["title"] for each in result["findings"]]
 
 
 @pytest.fixture
@@ -66,7 +71,8 @@ def test_a_loop_of_compiled_calls_is_bound_by_its_launches(report_of):
 
 def test_a_copy_and_its_sync_are_one_wait(report_of):
     result = report_of("machine_replacement", "--range", "measured")
-    assert result["findings"][0]["count"] == result["steps"]["count"]
+    # The last step's wait stays.
+    assert result["findings"][0]["count"] == result["steps"]["count"] - 1
 
 
 def test_an_import_in_the_first_round_is_no_stall(report_of):
@@ -82,3 +88,49 @@ def test_overlapping_copies_leaves_the_last_wait(report_of):
     )
     # The whole run has 308 chunks, and the range 300 of them.
     assert whole == pytest.approx(timed * 308 / 300, rel=0.02)
+
+
+def test_an_import_is_no_part_of_the_cause_that_sets_it_off(report_of):
+    # The first optimiser imports torch._dynamo, which takes 1.3 s.
+    findings = report_of("solubility_folds", "--range", "measured")["findings"]
+    assert all(each["saving_ns"] < 0.3e9 for each in findings if each["cause"] == "model_setup")
+
+
+@pytest.mark.parametrize("name", ["crossing_lights", "coral_survey", "reply_drafter"])
+def test_a_chance_rise_in_samples_is_no_growth(report_of, name):
+    assert "The host's work grows with every step" not in titles_of(report_of(name))
+
+
+@pytest.mark.parametrize(
+    ("name", "title"),
+    [
+        ("climate_emulator", "The GPU idles while the host waits for XLA's own threads"),
+        ("dqn_learner", "The GPU idles while the backward pass runs on the host"),
+    ],
+)
+def test_a_wait_for_a_librarys_thread_is_not_the_users(report_of, name, title):
+    assert title in titles_of(report_of(name))
+
+
+def test_a_log_before_an_upload_prepares_no_input(report_of):
+    assert not any("input" in title for title in titles_of(report_of("contract_embedder")))
+
+
+def test_an_array_that_jax_uploads_on_another_thread_is_input(report_of):
+    first = report_of("seabed_depths", "--range", "measured")["findings"][0]
+    assert first["title"] == "The GPU idles while the host prepares its input"
+    assert "computing in `random_standard_uniform_fill_f`" in first["detail"]
+
+
+def test_pauses_that_the_gpu_hides_until_another_fix_are_given_too(report_of):
+    second = report_of("radio_voices", "--range", "measured")["findings"][1]
+    paused_ms = float(re.match(r"The host's pauses took ([\d.]+) ms", second["detail"])[1])
+    assert second["saving_ns"] / 1e6 <= paused_ms
+
+
+def test_stacked_items_take_as_long_as_the_longest(report, kept):
+    assert all(each["saving_ns"] < 0.1e9 for each in report(kept("hangs_long_kernel"))["findings"])
+
+
+def test_layers_before_a_failure_are_no_steps(report_of):
+    assert report_of("bird_species")["steps"] is None

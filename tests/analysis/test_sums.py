@@ -112,4 +112,4 @@ def test_the_hosts_time_in_rare_work_covers_its_saving(report):
 
 
 def test_a_saving_that_is_mostly_outside_the_steps_is_a_share_of_the_run(nostall, kept):
-    assert "% of the run)" in nostall("report", kept("hangs_long_kernel")).stdout
+    assert "% of the run)" in nostall("report", kept("few_workers")).stdout

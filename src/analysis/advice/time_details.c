@@ -144,10 +144,16 @@ void detail_pauses(const analysis *a, finding *f) {
     const finding_evidence *seen = &f->evidence;
     size_t gpus = 0;
     EACH_ROW(use, &a->devices) gpus += device_was_used(use);
-    const char *idled = gpus > 1 ? "Together the GPUs idled for" : "It idled for";
+    // The rest of the pauses is hidden behind the GPU's work, or passes in a library's threads.
+    char idled[96];
+    if (seen->host_ns > seen->paused_ns + seen->paused_ns / 4)
+        SET_TEXT(idled, "The host's pauses took %s. %s idled for",
+                 duration_text(seen->host_ns).text, gpus > 1 ? "Together the GPUs" : "The GPU");
+    else
+        SET_TEXT(idled, "%s idled for", gpus > 1 ? "Together the GPUs" : "It");
     phrase before = place_of(a, seen->before), after = place_of(a, seen->after);
     if (strcmp(before.text, after.text) != 0)
-        SET_TEXT(f->detail, "%s %s, most of all between %.160s and %.160s.%s", idled,
+        SET_TEXT(f->detail, "%s %s, most of all between %.120s and %.120s.%s", idled,
                  duration_text(seen->paused_ns).text, before.text, after.text,
                  doings(a, seen).text);
     else

@@ -12,7 +12,7 @@ typedef struct {
     search *s;
     map last_pause_us;   // by the stack after it
     map idle_us_by_call; // by the sites before and after a pause
-    int64_t idle_ns, asleep_ns, coreless_ns;
+    int64_t host_ns, idle_ns, asleep_ns, coreless_ns;
     uint32_t before, after, most_idle_us; // the calls around the costliest kind of pause
 } pause_finder;
 
@@ -23,9 +23,8 @@ static int64_t idle_within_ns(const search *s, uint32_t call, int64_t start_ns, 
            intervals_within_ns(busy, start_ns, end_ns);
 }
 
-// A module is imported once, even where the import stands inside a loop's function.
 static bool is_set_aside(const search *s, const pause_part *part) {
-    return part->owner || matcher_has_role(s->a->sites.known, part->clues, ROLE_IMPORTING);
+    return part->owner || search_is_importing(s, part);
 }
 
 // `free_ns` is the part of the pause that no other cause has claimed.
@@ -46,8 +45,10 @@ static status blame_pause(pause_finder *f, uint32_t before, uint32_t after, int6
     if (!has_samples) search_charge(s, s->p->calls.at[before].stack, before, idle_ns / 2, 0);
     f->idle_ns += idle_ns;
     f->coreless_ns += min64(search_coreless_ns(s, after), idle_ns);
-    f->asleep_ns += clamp64(
-        call->asleep_us * MICROSECOND_NS - (call->start_ns - start_ns - idle_ns), 0, idle_ns);
+    const model_call *modelled = &s->m->calls.at[after];
+    if (!modelled->after || model_pause_is_linked(modelled))
+        f->asleep_ns += clamp64(
+            call->asleep_us * MICROSECOND_NS - (call->start_ns - start_ns - idle_ns), 0, idle_ns);
 
     uint64_t key = map_key(search_site_of(s, before)->site, search_site_of(s, after)->site);
     uint32_t idle_us = (uint32_t)min64(
@@ -90,7 +91,7 @@ static status judge_pause(pause_finder *f, uint32_t call, int64_t start_ns, bool
 // edits may or may not be in the model.
 static int64_t unclaimed_ns(const search *s, uint32_t number) {
     const model_call *call = &s->m->calls.at[number];
-    int64_t gap_ns = call->after ? call->after_ns : call->gap_ns, free_ns = 0;
+    int64_t gap_ns = model_pause_ns(call), free_ns = 0;
     pause_span parts = pauses_before(&s->pauses, number);
     bool is_shared = false;
     for (const pause_part *part = parts.at; part < parts.end; part++) {
@@ -112,12 +113,13 @@ static status shorten_pauses(pause_finder *f, uint32_t thread) {
         bool counts;
         TRY(judge_pause(f, i, start_ns, &counts));
         if (!counts) continue;
-        if (call->after) start_ns = end_ns - call->after_ns;
+        if (model_pause_is_linked(call)) start_ns = end_ns - call->after_ns;
         int64_t free_ns = unclaimed_ns(s, i);
         bool follows_other =
             call->after && !call->after_job && !search_is_backstage(s, call->after);
         TRY(blame_pause(f, follows_other ? call->after : before, i, start_ns, free_ns));
-        int64_t claimed_ns = (call->after ? call->after_ns : call->gap_ns) - free_ns;
+        f->host_ns += free_ns;
+        int64_t claimed_ns = model_pause_ns(call) - free_ns;
         call->gap_ns = min64(call->gap_ns, claimed_ns + s->m->launch_ns);
         call->after_ns = min64(call->after_ns, claimed_ns + PAUSE_NS);
     }
@@ -129,7 +131,10 @@ static bool takes_ever_longer(const search *s, uint32_t site) {
     for (const pause_part *part = s->pauses.at; part < s->pauses.at + s->pauses.count; part++)
         if (pauses_site_of(s->a, part) == site)
             trend_add(&cost, &s->a->steps, (uint32_t)part->call, part->length_ns);
-    return trend_grows(&cost) && !search_batches_grow(s);
+    // Four small sums of samples rise in turn by chance, so the rise must show in the steps too.
+    int64_t part_ns = s->a->steps.step_ns * (int64_t)s->a->steps.starts.count / TREND_PARTS;
+    int64_t rise_ns = cost.parts_ns[TREND_PARTS - 1] - cost.parts_ns[0];
+    return trend_grows(&cost) && rise_ns > part_ns / 4 && !search_batches_grow(s);
 }
 
 uint32_t search_loop_on_host(const search *s) {
@@ -162,6 +167,21 @@ static uint32_t touched_managed_memory(const search *s) {
     return 0;
 }
 
+// The call after a pause may be the upload, or wait for one that a library's own thread makes.
+static bool leads_to_upload(const search *s, uint32_t number) {
+    const model_call *call = &s->m->calls.at[number];
+    if (!call->after || !search_is_backstage(s, call->after)) return call->engine == ENGINE_UPLOAD;
+    for (uint32_t i = number; i && s->m->calls.at[i].next != number; i--)
+        if (s->m->calls.at[i].engine == ENGINE_UPLOAD) return true;
+    return false;
+}
+
+// What logs, draws or saves at the end of a step comes right before the next one's upload.
+static bool is_output(const search *s) {
+    const known_row *cause = search_cause_of(s, s->top.clues);
+    return cause && cause->fields[FIELD_TAKES];
+}
+
 // The advice goes only as far as the evidence: sleep, growth, a loop, or an upload of what the host
 // has just made.
 static void conclude(const pause_finder *pauses, finding *f) {
@@ -176,13 +196,14 @@ static void conclude(const pause_finder *pauses, finding *f) {
     const char *words = "host_work";
     if (profile_is_imported(s->p) && !profile_stack_has_python(s->p, s->top.stack))
         words = "host_elsewhere";
-    else if (2 * pauses->asleep_ns > pauses->idle_ns)
+    else if (2 * pauses->asleep_ns > pauses->idle_ns || s->top.state == SAMPLE_LOCKED)
         words = "host_wait";
     else if (takes_ever_longer(s, s->top.totals.site))
         words = "host_history";
     else if (loop)
         words = "host_loop";
-    else if (s->m->calls.at[pauses->after].engine == ENGINE_UPLOAD)
+    else if ((leads_to_upload(s, pauses->after) || leads_to_upload(s, s->top.call)) &&
+             !is_output(s))
         words = "host_input";
     search_conclude_as(s, f, "host_work", words, SHAPE_PAUSES);
     if (loop) search_show_line(s, f, s->a->loops.loops.at[loop].frame, SITE_LOOPS);
@@ -207,6 +228,7 @@ status find_host_bound(search *s, const candidate *c) {
         search_conclude(s, f, "crowded_cores", SHAPE_PAUSES);
     else
         conclude(&pauses, f);
+    f->evidence.host_ns = pauses.host_ns;
     f->evidence.paused_ns = pauses.idle_ns;
     f->evidence.before = pauses.before;
     f->evidence.after = pauses.after;

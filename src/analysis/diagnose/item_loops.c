@@ -43,7 +43,7 @@ static void count_call(loop_counter *c, uint32_t number, uint32_t loop) {
     const model_call *call = &s->m->calls.at[number];
     uint32_t before = c->last_calls.at[row->thread];
     role_set roles = matcher_verdict(s->a->sites.known, search_clues_of(s, number)).roles;
-    int64_t gap_ns = call->after ? call->after_ns : call->gap_ns;
+    int64_t gap_ns = model_pause_ns(call);
     int64_t paused_ns = search_host_work_ns(s, number);
     bool is_about_memory =
         row->kind == CALL_ALLOCATE || row->kind == CALL_FREE ||

@@ -46,7 +46,7 @@ static status count_all(const search *s, tally_list *all) {
     uint32_t last_launch = UINT32_MAX;
     for (uint32_t i = 1; i < s->p->calls.count; i++) {
         for (; part < end && part->call == i; part++)
-            if (search_is_under_way(s, i, true))
+            if (search_is_under_way(s, i, true) && !search_is_importing(s, part))
                 TRY(count(all, search_cause_of(s, part->clues), part->length_ns, last_launch,
                           loop_of[s->p->samples.at[part->sample].stack]));
         if (!search_is_under_way(s, i, false)) continue;
@@ -154,7 +154,8 @@ static void claim_matches(search *s, const known_row *cause) {
         if (row && claim_is_open(s, s->owners.at[i])) claim_by_row(s, i, row);
         for (; part < end && part->call == i; part++) {
             row = mending_row(s, cause, part->clues, search_cause_of(s, part->clues));
-            if (row && claim_is_open(s, part->owner) && search_is_under_way(s, i, true))
+            if (row && claim_is_open(s, part->owner) && search_is_under_way(s, i, true) &&
+                !search_is_importing(s, part))
                 claim_pause(s, part,
                             edit_spares_host(edit_named(row->fields[FIELD_EDIT]))
                                 ? 1

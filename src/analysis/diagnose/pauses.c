@@ -58,10 +58,11 @@ static status share_gap(pause_finder *f, uint32_t before, uint32_t number) {
     const model_call *call = &f->m->calls.at[number];
     uint32_t thread = p->calls.at[number].thread;
     int64_t end_ns = p->calls.at[number].start_ns - p->calls.at[number].cost_ns;
-    int64_t start_ns = call->after ? end_ns - call->after_ns : p->calls.at[before].end_ns;
+    int64_t start_ns =
+        model_pause_is_linked(call) ? end_ns - call->after_ns : p->calls.at[before].end_ns;
     if (end_ns - start_ns < PAUSE_NS) return STATUS_OK;
     // A thread that runs no Python was waiting for the one that handed over to it.
-    if (call->after && !f->runs_python.at[thread] &&
+    if (model_pause_is_linked(call) && !f->runs_python.at[thread] &&
         f->runs_python.at[p->calls.at[call->after].thread])
         thread = p->calls.at[call->after].thread;
     uint32_t *cursor = &f->cursors.at[thread], last = 0;
@@ -73,7 +74,10 @@ static status share_gap(pause_finder *f, uint32_t before, uint32_t number) {
         if (sample->end_ns <= covered_ns) continue;
         int64_t until_ns = min64(sample->end_ns, end_ns);
         int64_t from_ns = sample->start_ns - (profile_is_imported(p) ? 0 : LONGEST_HOLE_NS);
-        TRY(add_part(f, number, last = i, until_ns - max64(from_ns, covered_ns)));
+        // The link stands for the wait that it ended.
+        bool is_linked =
+            call->after && sample->state == SAMPLE_LOCKED && !model_pause_is_linked(call);
+        if (!is_linked) TRY(add_part(f, number, last = i, until_ns - max64(from_ns, covered_ns)));
         covered_ns = until_ns;
     }
     uint64_t key = map_key(p->calls.at[before].stack, p->calls.at[number].stack);
@@ -135,7 +139,7 @@ pause_span pauses_before(const pause_list *parts, uint32_t call) {
 
 int64_t pauses_dispatch_ns(const pause_list *parts, const model *m, uint32_t call) {
     const model_call *row = &m->calls.at[call];
-    int64_t gap_ns = row->after ? row->after_ns : row->gap_ns;
+    int64_t gap_ns = model_pause_ns(row);
     if (gap_ns < PAUSE_NS / 2) return gap_ns;
     pause_span span = pauses_before(parts, call);
     for (const pause_part *part = span.at; part < span.end; part++) gap_ns -= part->length_ns;

@@ -125,6 +125,17 @@ typedef struct {
 // Moves a thread's cursor forward, to the pause in which a sample was taken.
 void model_seek_sample(const model *m, const profile *p, const sample_row *sample, call_cursor *at);
 
+// Whether the pause before a call begins at its link. It begins at the thread's previous call if
+// the thread was also at work before the link, for as long as sampling can show. Python is, when
+// it makes an array that a library's thread then uploads.
+static inline bool model_pause_is_linked(const model_call *call) {
+    return call->after && call->gap_ns < call->after_ns + MILLISECOND_NS;
+}
+
+static inline int64_t model_pause_ns(const model_call *call) {
+    return model_pause_is_linked(call) ? call->after_ns : call->gap_ns;
+}
+
 // Shortens a call's gap, and with it the time since the call that it follows.
 static inline void model_shorten_gap(model_call *call, int64_t cut_ns) {
     call->gap_ns = max64(call->gap_ns - cut_ns, 0);
