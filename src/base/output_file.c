@@ -3,14 +3,18 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/magic.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/private.h"
 #include "base/text.h"
+
+enum { MAX_LINKS = 40 }; // Linux follows no more in one path
 
 static status cannot_write(const char *path, int error) {
     return FAIL(STATUS_IO, "cannot write %s: %s; choose another path", path, strerror(error));
@@ -18,6 +22,26 @@ static status cannot_write(const char *path, int error) {
 
 static bool is_pipe_or_device(const struct stat *found) {
     return !S_ISREG(found->st_mode) && !S_ISDIR(found->st_mode);
+}
+
+// /dev/stdout and /dev/fd/3 lead to a link in /proc, which stands for a file that is open already.
+static bool names_descriptor(const char *path) {
+    char link[PATH_MAX], target[PATH_MAX];
+    SET_TEXT(link, "%s", path);
+    for (int i = 0; i < MAX_LINKS; i++) {
+        ssize_t size = readlink(link, target, sizeof target - 1);
+        if (size < 0) break;
+        target[size] = '\0';
+        size_t folder_size = (size_t)(file_name_of(link) - link);
+        link[folder_size] = '\0';
+        struct statfs system;
+        if (!statfs(folder_size ? link : ".", &system) && system.f_type == PROC_SUPER_MAGIC)
+            return true;
+        if (*target == '/') folder_size = 0;
+        if (folder_size + (size_t)size >= sizeof link) break;
+        memcpy(link + folder_size, target, (size_t)size + 1);
+    }
+    return false;
 }
 
 static status check_kind(const char *path, const output_kind *kind) {
@@ -67,15 +91,19 @@ static int create_beside(output_file *file, const struct stat *found, const stru
     return descriptor;
 }
 
-static status open_stream(output_file *file, const char *path, const struct stat *model) {
+static status open_stream(output_file *file, const char *path, const struct stat *model,
+                          bool follows_links) {
     if (strlen(path) >= sizeof file->path) return cannot_write(path, ENAMETOOLONG);
     TRY(check_kind(path, file->kind));
     struct stat found;
     bool exists = !stat(path, &found), direct = exists && is_pipe_or_device(&found);
     if (!exists && (errno != ENOENT || !*path)) return cannot_write(path, errno);
-    if (!exists || direct || !realpath(path, file->path))
-        memcpy(file->path, path, strlen(path) + 1);
-    int descriptor = direct ? open(path, O_WRONLY | O_CLOEXEC)
+    bool is_followed = exists && !direct && follows_links && realpath(path, file->path);
+    if (!is_followed) memcpy(file->path, path, strlen(path) + 1);
+    // Such a link must never be replaced. The shell has emptied its file, unless that is to grow.
+    bool appends = exists && S_ISREG(found.st_mode) && !is_followed && names_descriptor(path);
+    direct |= appends;
+    int descriptor = direct ? open(path, O_WRONLY | O_CLOEXEC | (appends ? O_APPEND : 0))
                             : create_beside(file, exists ? &found : NULL, model);
     if (descriptor < 0) return cannot_write(path, errno);
     file->stream = fdopen(descriptor, "w");
@@ -86,19 +114,19 @@ static status open_stream(output_file *file, const char *path, const struct stat
 }
 
 static status open_output(output_file *file, const char *path, const output_kind *kind,
-                          const struct stat *model) {
+                          const struct stat *model, bool follows_links) {
     *file = (output_file){.kind = kind};
-    status result = open_stream(file, path, model);
+    status result = open_stream(file, path, model, follows_links);
     if (result != STATUS_OK && *file->temporary) temp_cleanup_forget(&file->watch);
     return result;
 }
 
 status output_file_open(output_file *file, const char *path, const output_kind *kind) {
-    return open_output(file, path, kind, NULL);
+    return open_output(file, path, kind, NULL, true);
 }
 
 status output_file_open_like(output_file *file, const char *path, const struct stat *model) {
-    return open_output(file, path, NULL, model);
+    return open_output(file, path, NULL, model, false);
 }
 
 status output_file_finish(output_file *file, status written) {

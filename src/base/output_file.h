@@ -21,8 +21,8 @@ typedef struct {
 
 typedef struct {
     FILE *stream;
-    char path[PATH_MAX];      // with symbolic links followed
-    char temporary[PATH_MAX]; // "" for a pipe or a device, which is written directly
+    char path[PATH_MAX];      // the name that it will take
+    char temporary[PATH_MAX]; // "" for a pipe, a device or a descriptor, which is written directly
     mode_t mode;              // that it gets once it is whole
     bool skips_sync;          // set it to take over the task of getting the file to the disk
     const output_kind *kind;
@@ -32,12 +32,13 @@ typedef struct {
 // Fails as output_file_open would, without leaving anything behind.
 status output_file_check(const char *path, const output_kind *kind);
 
-// Empty files, pipes and devices are written whatever the kind.
+// Empty files, pipes and devices are written whatever the kind. A symbolic link is followed.
 // Close files in the reverse order of opening, and do not move an open one.
 status output_file_open(output_file *file, const char *path, const output_kind *kind);
 
-// The same for any kind. With a `model` the new file has that one's group and permissions, and is
-// at no time open to more users than it.
+// The same for any kind. No kind protects the file behind a symbolic link, so the link itself is
+// replaced, unless it names a descriptor as /dev/stdout does. With a `model` the new file has that
+// one's group and permissions, and is at no time open to more users than it.
 status output_file_open_like(output_file *file, const char *path, const struct stat *model);
 
 // Closes the file. It takes its place if `written` is STATUS_OK and all of it reached the disk,

@@ -125,6 +125,41 @@ def test_a_link_is_decoded(zstd, folder, tmp_path):
     assert folder.read()["a"] == b"content"
 
 
+@pytest.mark.parametrize(
+    ("words", "link"), [("-df a.zst", "a"), ("-f b", "b.zst"), ("-df --rm a.zst -o c", "c")]
+)
+def test_force_replaces_a_link_and_spares_its_file(zstd, folder, tmp_path, words, link):
+    folder.write({"blob": b"precious", "a.zst": raw_frame(b"new"), "b": b"new"})
+    (tmp_path / link).symlink_to("blob")
+    assert zstd(words).returncode == 0
+    files = folder.read()
+    assert (files["blob"], (tmp_path / link).is_symlink()) == (b"precious", False)
+    assert (unpacked(files[link]) if link == "b.zst" else files[link]) == b"new"
+
+
+def test_a_link_is_replaced_before_it_is_read(zstd, folder, tmp_path):
+    folder.write({"blob": raw_frame(b"old"), "a.zst.zst": raw_frame(raw_frame(b"new"))})
+    (tmp_path / "a.zst").symlink_to("blob")
+    assert zstd("-df a.zst.zst a.zst").returncode == 0
+    assert folder.read()["a"] == b"new"
+
+
+@pytest.mark.parametrize("output", ["/dev/fd/1", "d/stdout", "d/link"])
+@pytest.mark.parametrize("is_deleted", [False, True])
+def test_a_link_to_a_descriptor_is_written_through(zstd, folder, tmp_path, output, is_deleted):
+    folder.write({"a.zst": raw_frame(b"new"), "d/log": b"old "})
+    # The real /dev/stdout is not put at risk.
+    (tmp_path / "d/stdout").symlink_to("/proc/self/fd/1")
+    (tmp_path / "d/link").symlink_to("stdout")
+    assert zstd(f"-d a.zst -o {output}").stdout == b"new"
+    with open(tmp_path / "d/log", "a+b") as log:
+        if is_deleted:
+            (tmp_path / "d/log").unlink()
+        assert zstd(f"-df a.zst -o {output}", stdout=log).returncode == 0
+        log.seek(0)
+        assert (log.read(), (tmp_path / output).is_symlink()) == (b"old new", True)
+
+
 # ---- Removing and replacing ----
 
 

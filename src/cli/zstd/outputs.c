@@ -26,7 +26,7 @@ struct queued_output {
     output_file file;
     output_source source;
     bool may_replace, is_placed;
-    struct stat target; // the file that has the output's name at present
+    struct stat target; // the file that the output's name leads to at present
     int descriptor;     // outlives the file's stream, for the sync
     int error;          // the errno of a sync that failed
     bool is_lost;       // and that has been said
@@ -173,7 +173,7 @@ status output_queue_close(output_queue *queue, status written) {
     if (o->source.is_named_file && !fflush(o->file.stream))
         futimens(fileno(o->file.stream), (struct timespec[]){input->st_atim, input->st_mtim});
     // Writing can take minutes, in which something else may have got the name.
-    bool replaces = !lstat(o->file.path, &o->target);
+    bool replaces = !stat(o->file.path, &o->target) || !lstat(o->file.path, &o->target);
     if (replaces && !o->may_replace)
         return output_file_close(&o->file, refuse_existing(o->file.path));
     if (replaces || o->source.is_removed || !o->source.is_named_file)
