@@ -1,6 +1,7 @@
 """The command line of `nostall zstd`: its options, its refusals and its standard streams."""
 
 import os
+import shutil
 import signal
 import subprocess
 import tarfile
@@ -44,7 +45,7 @@ from zstd_frames import MIB, noise, raw_frame, unpacked
         (["-3x", "a"], 2, "unknown option '-3x'"),
         (["-#", "a"], 2, "unknown option '-#'"),
         (["-d", "--memory=1", "a.zst"], 2, "--memory takes a size of at least 1K"),
-        (["-d", "-c", "-o", "b", "a.zst"], 2, "-o does not go with -c"),
+        (["-o=", "a"], 2, "--output needs its OUT"),
         (["-d", "-o", "b", "a.zst", "a.zst"], 2, "-o takes one input"),
         (["-d", "--device", "tpu", "a.zst"], 2, "auto, gpu or cpu"),
     ],
@@ -82,6 +83,44 @@ def test_the_later_of_two_opposites_counts(zstd, folder):
     assert set(folder.read()) == {"a", "a.zst"}
     assert zstd("-z -d -k --rm a.zst -o b").returncode == 0
     assert folder.read() == {"a": b"content", "b": b"content"}
+
+
+AS_IN_ZSTD = [
+    ("a -o=o.zst", "a b.zst o.zst"),
+    ("a -qo=o.zst", "a b.zst o.zst"),
+    ("a -o =o.zst", "=o.zst a b.zst"),
+    ("-d -D=a b.zst", "a b b.zst"),
+    ("-t -d b.zst", "a b b.zst"),
+    ("-l -d b.zst", "a b b.zst"),
+    ("-d -t b.zst", "a b.zst"),
+    ("-t -z a", "a a.zst b.zst"),
+    ("-c a -o q.zst", "a b.zst q.zst"),
+    ("--rm -c a -o q.zst", "a b.zst q.zst"),
+    ("-o q.zst -c a", "a b.zst"),
+    ("-t b.zst b.zst -o /dev/null", "a b.zst"),
+    ("-t --rm b.zst -o q", "a b.zst"),
+    ("--no-check -C -c a", "a b.zst"),
+]
+
+
+@pytest.mark.parametrize(("words", "names"), AS_IN_ZSTD)
+def test_words_mean_what_they_do_in_zstd(zstd, folder, tmp_path, words, names):
+    files = {"a": b"content", "b.zst": raw_frame(b"other")}
+    folder.write(files)
+    done = zstd(words)
+    ours = folder.read()
+    assert (done.returncode, sorted(ours)) == (0, names.split()), done.stderr
+    if shutil.which("zstd"):
+        shutil.rmtree(tmp_path)
+        folder.write(files)
+        output = subprocess.check_output(["zstd", *words.split()], cwd=tmp_path)
+        assert (done.stdout, ours) == (output, folder.read())
+
+
+def test_the_version_is_nostalls(zstd, nostall):
+    version = nostall("--version").stdout.encode()
+    assert zstd("--version").stdout == zstd("-V missing").stdout == version
+    assert b"nostall " + zstd("-qV").stdout == version
 
 
 def test_only_verbose_speaks_of_success(zstd, folder):

@@ -16,7 +16,7 @@ enum {
     STDOUT, OUTPUT, FORCE, KEEP, REMOVE, RECURSIVE, EXCLUDE_COMPRESSED,
     LEVEL, ULTRA, FAST, LONG, CHECK, NO_CHECK, DICTIONARY, PATCH_FROM,
     MEMORY, SPARSE, NO_SPARSE, PASS_THROUGH, NO_PASS_THROUGH,
-    THREADS, SINGLE_THREAD, DEVICE, QUIET, NO_PROGRESS, VERBOSE,
+    THREADS, SINGLE_THREAD, DEVICE, QUIET, NO_PROGRESS, VERBOSE, VERSION,
 };
 // clang-format on
 
@@ -26,10 +26,30 @@ static zstd_choice choice_of(const arguments *given, int yes, int no) {
     return overrides(given, yes, no) ? CHOICE_YES : given->values[no] ? CHOICE_NO : CHOICE_DEFAULT;
 }
 
+// The last mode that is given counts.
 static zstd_task task_of(const arguments *given) {
-    if (given->values[LIST]) return TASK_LIST;
-    if (given->values[TEST]) return TASK_TEST;
-    return overrides(given, DECOMPRESS, COMPRESS) ? TASK_DECODE : TASK_COMPRESS;
+    static const zstd_task tasks[] = {[COMPRESS] = TASK_COMPRESS,
+                                      [DECOMPRESS] = TASK_DECODE,
+                                      [TEST] = TASK_TEST,
+                                      [LIST] = TASK_LIST};
+    int last = COMPRESS;
+    for (int mode = 0; mode < (int)COUNT_OF(tasks); mode++)
+        if (overrides(given, mode, last)) last = mode;
+    return tasks[last];
+}
+
+// zstd reads -o=x as the file "x", and -o =x as the file "=x". A value points into the process's
+// arguments, so the byte before it is the option's letter only if the two are one word.
+static const char *path_option(const arguments *given, int index) {
+    const char *path = given->values[index];
+    bool has_sign = path && *path == '=' && path[-1] == given->command->options[index].letter;
+    return has_sign ? path + 1 : path;
+}
+
+// The later of -c and -o counts, and a test writes to neither.
+static const char *output_of(const arguments *given) {
+    if (task_of(given) == TASK_TEST) return NULL;
+    return overrides(given, STDOUT, OUTPUT) ? "-" : path_option(given, OUTPUT);
 }
 
 // Each of these is false after a usage error.
@@ -61,15 +81,15 @@ static bool read_level(const arguments *given, file_settings *s) {
     return true;
 }
 
-static bool check_combination(const arguments *given) {
+static bool check_combination(const arguments *given, const file_settings *s) {
     const char *const *values = given->values;
+    bool names_file = s->output && !is_standard(s->output);
     const char *fault =
-        values[OUTPUT] && values[LIST]               ? "-o does not go with -l"
-        : values[OUTPUT] && values[TEST]             ? "-o does not go with -t"
-        : values[OUTPUT] && values[STDOUT]           ? "-o does not go with -c"
-        : values[OUTPUT] && given->operand_count > 1 ? "-o takes one input; join several with -c"
-        : values[DICTIONARY] && values[PATCH_FROM]   ? "-D does not go with --patch-from"
-                                                     : NULL;
+        names_file && !*s->output                  ? "--output needs its OUT"
+        : names_file && s->task == TASK_LIST       ? "-o does not go with -l"
+        : names_file && given->operand_count > 1   ? "-o takes one input; join several with -c"
+        : values[DICTIONARY] && values[PATCH_FROM] ? "-D does not go with --patch-from"
+                                                   : NULL;
     if (fault) usage_error(given->command, "%s", fault);
     return !fault;
 }
@@ -80,7 +100,7 @@ static bool read_settings(const arguments *given, file_settings *s) {
         .task = task_of(given),
         .stream = {.has_checksums = !overrides(given, NO_CHECK, CHECK),
                    .window_limit_bytes = INT64_MAX},
-        .output = values[STDOUT] ? "-" : values[OUTPUT],
+        .output = output_of(given),
         .forces = values[FORCE],
         .recurses = values[RECURSIVE],
         .skips_compressed = values[EXCLUDE_COMPRESSED],
@@ -89,12 +109,12 @@ static bool read_settings(const arguments *given, file_settings *s) {
         .sparse = choice_of(given, SPARSE, NO_SPARSE),
         .pass_through = choice_of(given, PASS_THROUGH, NO_PASS_THROUGH),
     };
-    bool writes_files = (s->task == TASK_COMPRESS || s->task == TASK_DECODE) &&
-                        !(s->output && !strcmp(s->output, "-"));
-    s->removes = writes_files && overrides(given, REMOVE, KEEP);
+    bool writes_files =
+        (s->task == TASK_COMPRESS || s->task == TASK_DECODE) && !is_standard(s->output);
+    s->removes = writes_files && overrides(given, REMOVE, KEEP) && overrides(given, REMOVE, STDOUT);
     stream_settings *stream = &s->stream;
     bool is_sound =
-        check_combination(given) && read_route(given, &stream->route) &&
+        check_combination(given, s) && read_route(given, &stream->route) &&
         whole_option(given, THREADS, 0, MAX_THREADS, &stream->threads) &&
         whole_option(given, LONG, MIN_WINDOW_LOG, MAX_WINDOW_LOG, &stream->long_window_log) &&
         size_option(given, MEMORY, KIB, &stream->window_limit_bytes) && read_level(given, s);
@@ -112,14 +132,20 @@ static void reserve_standard_descriptors(void) {
 
 static int run(const arguments *given) {
     const char *const *values = given->values;
+    if (values[VERSION]) {
+        puts(values[QUIET] ? NOSTALL_VERSION : "nostall " NOSTALL_VERSION);
+        return exit_status_of(STATUS_OK);
+    }
     file_settings settings;
     if (!read_settings(given, &settings)) return EXIT_USAGE;
     reserve_standard_descriptors();
-    bool writes_to_terminal = isatty(STDOUT_FILENO) && (values[STDOUT] || !given->operand_count);
+    bool writes_to_terminal =
+        isatty(STDOUT_FILENO) &&
+        (settings.output ? is_standard(settings.output) : !given->operand_count);
     if (!settings.is_quiet && !values[NO_PROGRESS] && !writes_to_terminal) progress_enable();
 
     dictionary_file dictionary = {0};
-    const char *path = values[PATCH_FROM] ? values[PATCH_FROM] : values[DICTIONARY];
+    const char *path = values[PATCH_FROM] ? values[PATCH_FROM] : path_option(given, DICTIONARY);
     if (path) settings.stream.dictionary = &dictionary;
     int exit_status =
         path ? exit_status_of(dictionary_file_load(&dictionary, path, values[PATCH_FROM]))
@@ -160,7 +186,7 @@ const command zstd_command = {
                       .implied = "1"},
             [LONG] = {"long", 0, "N", "find matches 128 MiB back, or 2^N with --long=N",
                       .implied = "27"},
-            [CHECK] = {"check", 0, NULL, "write and verify checksums, which is the default"},
+            [CHECK] = {"check", 'C', NULL, "write and verify checksums, which is the default"},
             [NO_CHECK] = {"no-check", 0, NULL, "do neither"},
             [DICTIONARY] = {"dictionary", 'D', "FILE", "a trained or raw dictionary"},
             [PATCH_FROM] = {"patch-from", 0, "FILE", "make or apply a patch against this file"},
@@ -176,6 +202,7 @@ const command zstd_command = {
             [QUIET] = {"quiet", 'q', NULL, "show no progress and no warnings"},
             [NO_PROGRESS] = {"no-progress", 0, NULL, "show no progress"},
             [VERBOSE] = {"verbose", 'v', NULL, "say each file's sizes; with -l, list more"},
+            [VERSION] = {"version", 'V', NULL, "print nostall's version; with -q, its number"},
         },
     .most_operands = INT_MAX,
     .run = run,

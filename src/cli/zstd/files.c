@@ -33,10 +33,6 @@ static void report(file_job *job, status result) {
     if (exit_status_of(result) != EXIT_DONE) job->has_failed = true;
 }
 
-static bool is_standard(const char *path) {
-    return path && !strcmp(path, "-");
-}
-
 // ---- Finding the inputs ----
 
 static bool looks_compressed(const char *path) {

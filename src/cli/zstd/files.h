@@ -2,6 +2,8 @@
 // refuses what would cost the user a file.
 #pragma once
 
+#include <string.h>
+
 #include "cli/zstd/settings.h"
 
 typedef enum { TASK_COMPRESS, TASK_DECODE, TASK_TEST, TASK_LIST } zstd_task;
@@ -16,6 +18,10 @@ typedef struct {
     bool forces, removes, recurses, skips_compressed, is_quiet, is_verbose;
     zstd_choice sparse, pass_through;
 } file_settings;
+
+static inline bool is_standard(const char *path) {
+    return path && !strcmp(path, "-");
+}
 
 // `operands` ends with NULL, and "-" is standard input. Says each failure, and returns whether
 // there was none.
