@@ -45,11 +45,15 @@ static const char *const texts[] = {
     "https://chat.invalid/api/webhooks/«00/fake»",
     "https://api.telegram.org/bot«0000000000:fakefake»/a",
     "--url https://a.invalid/?next=%2Fdata%3Ftoken%3D«fakefake»&n=1 a%26api_key%3d«fake»",
+    "--password «$FAK3FAK3» --db-password «-Xk29fake» --passwd «/fake/9» --db_pass=«{FAKE}»",
+    "--api-key «{FAKE}» --secret «/fake9» --token «-Xk29fake» --password «--Fake» --password -v",
+    "sshpass -p «-fake» ssh a https://me:«$FAKE»@a.invalid https://me:$PASSWORD@a.invalid",
 
     "--session-tokens 512 --train_tokens 1_000_000_000_000 --dataset-key wikitext-103-2016",
     "--max-tokens 512 --tokenizer gpt2 --num_tokens=5 --sort-key length --key_dim 64",
     "--pad_token <|endoftext|> --eos_token_id=2 --instance_token person --token 50256",
     "--use_auth_token --fast --use_auth_token True --no-password train.py --pass forward",
+    "--use_auth_token -j8 --use_auth_token -verbose --password --fp16 --secret /run/secrets/db2",
     "--token-file /run/token --api-key-env OPENAI_API_KEY --private-key ~/.ssh/id --key input_ids",
     "--token $HF_TOKEN --password ${PASSWORD} --secret $(cat secret) PWD=/home/me",
     "--key model.layers.10.mlp.0.weight --cache_key run_20240101 --model hf_GPT2_large sk-learn",
@@ -76,6 +80,7 @@ static const char *const lines[] = {
     "#define API_KEY \"«fake»\"",
     "if password == \"«fake»\": model = load(\"hf_«FAKE0000FAKE0000FAKE»\")",
     "user, password = \"«me»\", \"«fake»\"; token = getenv(\"T\") or \"«fakefake»\"",
+    "run([\"--password\", \"«-Xk29fake»\"], password=\"«/fake»\", passwd=f\"{args.pw}\")",
     "x.item()  #api_key=«fake»",
     "sync(); /* password=«fake» */",
     "api_key = os.getenv(\"OPENAI\", \"«fake0000fake0000»\")",
@@ -154,6 +159,15 @@ static void test_commands(void) {
                   "x --prompt a b  --tokenizer gpt2");
 }
 
+static void test_a_password_may_start_with_anything(void) {
+    for (char first = '!'; first <= '~'; first++) {
+        char value[] = {first, 'F', 'A', 'K', '3', '\0'};
+        check_command((char *[]){"x", "--password", value, "-v", NULL}, "x --password *** -v");
+    }
+    check_command((char *[]){"x", "--password", "$(fake", "--db-password=${fake}", NULL},
+                  "x --password *** --db-password=***");
+}
+
 static void test_an_address_that_was_cut(void) {
     char pattern[512];
     snprintf(pattern, sizeof pattern, "%0200d https://user:«fak»", 0);
@@ -194,6 +208,7 @@ int main(void) {
     for (size_t i = 0; i < COUNT_OF(texts); i++) check_case(texts[i], SECRETS_IN_TEXT);
     for (size_t i = 0; i < COUNT_OF(lines); i++) check_case(lines[i], SECRETS_IN_CODE);
     test_commands();
+    test_a_password_may_start_with_anything();
     test_an_address_that_was_cut();
     test_long_repetitions();
     test_names_that_become_equal();

@@ -23,7 +23,8 @@ typedef enum {
     SECRET_POSSIBLE, // key, pad_token, token_2: if the value looks random
     SECRET_PROBABLE, // --key, MY_KEY: also if the value is long and has capitals
     SECRET_LIKELY,   // token, auth: unless the value is short, a number, or like <pad>
-    SECRET_CERTAIN,  // password, api_key, hf_token: unless the value is like `true` or $TOKEN
+    SECRET_CERTAIN,  // api_key, hf_token: unless the value is like `true`, $TOKEN or a path
+    SECRET_PASSWORD, // password: also if it is like a path, since people choose any characters
 } suspicion;
 
 static inline suspicion at_most(suspicion level, suspicion limit) {
@@ -37,6 +38,9 @@ suspicion suspicion_of(slice name);
 bool name_ends_in(slice name, const char *words);
 
 bool is_secret(slice value, suspicion level);
+
+// Whether the word after a flag is the next flag, or else a value, which may start with a dash too.
+bool is_next_flag(slice word, suspicion level);
 
 // Whether it has a long run of letters and digits, as no name that people make up has.
 bool looks_generated(slice word);

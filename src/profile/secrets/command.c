@@ -16,16 +16,24 @@ static bool takes_script(const char *word) {
     return size >= 2 && size <= 4 && word[0] == '-' && word[1] != '-' && word[size - 1] == 'c';
 }
 
+// The shell has expanded the words already, so a password that looks like ${NAME} is just that.
+static bool is_secret_word(const char *word, suspicion level) {
+    return (level == SECRET_PASSWORD && is_one_of(*word, "$%{")) ||
+           is_secret(slice_of(word), level);
+}
+
 // Where the secret in a word starts, or NULL. It goes on to the word's end.
 static const char *find_secret(const char *before, const char *word) {
     slice flag = name_in(before), name = name_in(word);
-    if (*before == '-' && !*flag.end && !starts_with(word, "--")) {
-        // A word with a dash first is the next flag, unless it looks like a generated key.
-        suspicion most = *word == '-' ? SECRET_POSSIBLE : SECRET_CERTAIN;
-        if (is_secret(slice_of(word), at_most(suspicion_of(flag), most))) return word;
+    if (*before == '-' && !*flag.end) {
+        suspicion level = suspicion_of(flag);
+        // What passes for the next flag may yet look like a generated key.
+        if (is_next_flag(slice_of(word), level))
+            level = starts_with(word, "--") ? SECRET_NEVER : at_most(level, SECRET_POSSIBLE);
+        if (is_secret_word(word, level)) return word;
     }
     if (*name.end != '=' || takes_script(before)) return NULL;
-    return is_secret(slice_of(name.end + 1), suspicion_of(name)) ? name.end + 1 : NULL;
+    return is_secret_word(name.end + 1, suspicion_of(name)) ? name.end + 1 : NULL;
 }
 
 static status join(char *const *words, text_buffer *joined) {

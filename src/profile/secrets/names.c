@@ -32,10 +32,10 @@ static const struct {
     suspicion level, of_setting; // where the use is not known
     bool is_also_ending;         // as in PGPASSWORD and apikey
 } nouns[] = {
-    {NOUN("password"), SECRET_CERTAIN, SECRET_CERTAIN, true},
-    {NOUN("passwd"), SECRET_CERTAIN, SECRET_CERTAIN, true},
-    {NOUN("passphrase"), SECRET_CERTAIN, SECRET_CERTAIN, true},
-    {NOUN("passcode"), SECRET_CERTAIN, SECRET_CERTAIN, true},
+    {NOUN("password"), SECRET_PASSWORD, SECRET_PASSWORD, true},
+    {NOUN("passwd"), SECRET_PASSWORD, SECRET_PASSWORD, true},
+    {NOUN("passphrase"), SECRET_PASSWORD, SECRET_PASSWORD, true},
+    {NOUN("passcode"), SECRET_PASSWORD, SECRET_PASSWORD, true},
     {NOUN("secret"), SECRET_CERTAIN, SECRET_CERTAIN, true},
     {NOUN("pwd"), SECRET_CERTAIN, SECRET_CERTAIN, false},
     {NOUN("authorization"), SECRET_CERTAIN, SECRET_CERTAIN, false},
@@ -49,7 +49,7 @@ static const struct {
     {NOUN("jwt"), SECRET_LIKELY, SECRET_LIKELY, false},
     {NOUN("pw"), SECRET_LIKELY, SECRET_LIKELY, false},
     {NOUN("pass"), SECRET_POSSIBLE, SECRET_LIKELY, false},
-    {NOUN("dbpass"), SECRET_CERTAIN, SECRET_CERTAIN, false},
+    {NOUN("dbpass"), SECRET_PASSWORD, SECRET_PASSWORD, false},
     {NOUN("sessionid"), SECRET_LIKELY, SECRET_LIKELY, false},
     {NOUN("api"), SECRET_POSSIBLE, SECRET_POSSIBLE, false},
     {NOUN("pat"), SECRET_POSSIBLE, SECRET_PROBABLE, false},
@@ -98,8 +98,9 @@ static suspicion suspicion_of_part(slice part, slice before) {
         if (is_listed(use, " no ask ")) return SECRET_NEVER; // a switch, such as --no-password
         // "wandb_api" may hold a key, or only say which interface.
         if (nouns[i].of_setting == SECRET_POSSIBLE) return SECRET_POSSIBLE;
-        if (nouns[i].level == SECRET_CERTAIN || is_listed(use, credential_uses))
-            return SECRET_CERTAIN;
+        if (nouns[i].level >= SECRET_CERTAIN) return nouns[i].level;
+        if (is_listed(use, credential_uses))
+            return is_listed(part, " pass pw ") ? SECRET_PASSWORD : SECRET_CERTAIN;
         if (!is_listed(use, everyday_uses))
             return is_setting ? nouns[i].of_setting : nouns[i].level;
         // A sort key may be a hash, but no token of a vocabulary looks random.
@@ -116,7 +117,7 @@ suspicion suspicion_of(slice name) {
     if (slice_size(last) && is_one_of(last.end[-1], "sS")) {
         // A plural is often a count, as in --session-tokens 512.
         level = suspicion_of_part((slice){last.at, last.end - 1}, name);
-        if (level == SECRET_CERTAIN) return SECRET_LIKELY;
+        if (level >= SECRET_CERTAIN) return SECRET_LIKELY;
         if (level != SECRET_NEVER) return SECRET_POSSIBLE;
     }
     // HF_TOKEN_READ and SECRET_KEY_BASE hold secrets, where token_dropout and secret_bits do not.

@@ -196,7 +196,7 @@ static void hide_assigned(scanner *s, slice name, const char *at, suspicion leve
         bool is_expression =
             is_one_of(*find_any(value, within_reach(value, s->end), SPACES ".(["), ".([");
         hide_unquoted(s, value, stops,
-                      at_most(level, level == SECRET_CERTAIN && !is_expression ? SECRET_PROBABLE
+                      at_most(level, level >= SECRET_CERTAIN && !is_expression ? SECRET_PROBABLE
                                                                                : SECRET_POSSIBLE));
     }
 }
@@ -207,12 +207,17 @@ static bool is_setting(slice name) {
     return *name.at == '-' || is_joined;
 }
 
+static bool starts_flag(const scanner *s, const char *at, suspicion level) {
+    return is_next_flag((slice){at, find_any(at, within_reach(at, s->end), SPACES QUOTES)}, level);
+}
+
 // --name X, `#define NAME "X"` and `aws configure set a_name X`.
 static void hide_next_word(scanner *s, slice name, suspicion level) {
     const char *value = skip_any(name.end, SPACES "\\");
-    if (value == name.end || *value == '-') return;
+    if (value == name.end || (*name.at == '-' ? starts_flag(s, value, level) : *value == '-'))
+        return;
     if (*name.at != '-' && !is_listed(name, " bearer ") && !quote_size(value))
-        level = level == SECRET_CERTAIN && is_setting(name) ? SECRET_LIKELY
+        level = level >= SECRET_CERTAIN && is_setting(name) ? SECRET_LIKELY
                                                             : at_most(level, SECRET_POSSIBLE);
     if (!hide_quoted(s, value, level)) hide_unquoted(s, value, "", level);
 }
@@ -226,11 +231,11 @@ static void follow_quoted_name(scanner *s, slice name, const char *at, suspicion
     }
     // ["--token", "X"] and getenv("API_KEY", "X") give a value, but ["password", "email"] does not.
     if (*name.at == '-') s->of_option = level;
-    bool is_dotted = level == SECRET_CERTAIN && find_any(name.at, name.end, ".") < name.end;
+    bool is_dotted = level >= SECRET_CERTAIN && find_any(name.at, name.end, ".") < name.end;
     if (*name.at != '-' && !is_upper(name.end[-1]) && !is_dotted)
         level = at_most(level, SECRET_POSSIBLE);
     next = skip_any(next + 1, " ");
-    if (*next && next[1] != '-') hide_quoted(s, next, level);
+    if (*next && !starts_flag(s, next + 1, level)) hide_quoted(s, next, level);
     if (*name.at != '-') s->of_option = level;
 }
 
@@ -239,7 +244,7 @@ static suspicion suspicion_here(const scanner *s, slice name) {
     suspicion level = suspicion_of(name);
     bool is_in_query = name.at > s->text && is_one_of(name.at[-1], "?&") && *name.end == '=';
     if (is_in_query && (level != SECRET_NEVER || name_ends_in(name, " sig signature code ")))
-        return SECRET_CERTAIN;
+        return level > SECRET_CERTAIN ? level : SECRET_CERTAIN;
     return level;
 }
 
@@ -269,7 +274,7 @@ static void follow_name(scanner *s, slice name) {
         bool is_asking = find_any(name.at, name.end, "_") < name.end && level == SECRET_LIKELY;
         is_asking |= memmem(name.at, slice_size(name), "get", 3) != NULL;
         hide_quoted(s, at + 1, is_asking ? SECRET_POSSIBLE : level);
-    } else if (!is_in_text(s, at) && level == SECRET_CERTAIN && find_values(s, at)) {
+    } else if (!is_in_text(s, at) && level >= SECRET_CERTAIN && find_values(s, at)) {
         hide_literals(s, find_values(s, at), ";:#", level);
     } else if (is_one_of(*skip_declaration(at), "=:!")) {
         hide_assigned(s, name, at, level);
@@ -305,11 +310,11 @@ static void follow_login_flag(scanner *s, slice flag) {
 static void follow_tool(scanner *s, slice word) {
     if (s->tool_flag && is_listed(word, s->tool_flag)) {
         const char *value = skip_any(word.end, " =");
-        if (*value != '-' && !hide_quoted(s, value, SECRET_CERTAIN))
-            hide_unquoted(s, value, "", SECRET_CERTAIN);
+        if (!starts_flag(s, value, SECRET_PASSWORD) && !hide_quoted(s, value, SECRET_PASSWORD))
+            hide_unquoted(s, value, "", SECRET_PASSWORD);
     } else if (s->tool_flag && starts_with(word.at, "-p") && word.end > word.at + 2 &&
                strstr(s->tool_flag, " -p ")) {
-        hide_unquoted(s, word.at + 2, "", SECRET_CERTAIN);
+        hide_unquoted(s, word.at + 2, "", SECRET_PASSWORD);
     }
     for (size_t i = 0; i < COUNT_OF(tools) && *word.end == ' '; i++)
         if (*word.at == *tools[i].program && slice_size(word) == strlen(tools[i].program) &&
@@ -350,7 +355,7 @@ static void hide_in_address(scanner *s, const char *at, slice scheme) {
     // Over HTTP a user without a password is a token, whereas over SSH it is a user.
     bool is_token = !has_password && name_ends_in(scheme, " http https ");
     if (is_secret(user, is_token ? SECRET_LIKELY : SECRET_POSSIBLE)) hide(s, user);
-    if (has_password && is_secret((slice){colon + 1, sign}, SECRET_CERTAIN))
+    if (has_password && is_secret((slice){colon + 1, sign}, SECRET_PASSWORD))
         hide(s, (slice){colon + 1, sign});
 }
 

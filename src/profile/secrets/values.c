@@ -99,20 +99,37 @@ bool looks_generated(slice word) {
     return looks_random(word) && count_digits(word) && has_generated_run(word, ANY_RUN_BYTES);
 }
 
-// A key in Base64 can start with a slash too, but it has capitals and no dot.
+// A key in Base64 can start with a slash too, but it has capitals and no dot. A lone word with a
+// digit in it, as in /sekret9, is seldom a folder.
 static bool is_path(slice s) {
     if (starts_with(s.at, "~/") || starts_with(s.at, "./") || starts_with(s.at, "../")) return true;
-    return *s.at == '/' && (has_between(s, '.', '.') || !has_between(s, 'A', 'Z'));
+    if (*s.at != '/') return false;
+    bool is_lone = !has_between((slice){s.at + 1, s.end}, '/', '/');
+    return has_between(s, '.', '.') || !(has_between(s, 'A', 'Z') || (is_lone && count_digits(s)));
 }
 
 // $TOKEN, ${TOKEN}, $(cat file), {token} and %s say where a secret comes from, and not what it is.
-static bool is_placeholder(slice s) {
-    if (*s.at == '$') {
-        slice name = {s.at + 1, s.end};
-        return is_one_of(*name.at, "{(") || (has_only(name, "_") && !has_between(name, 'a', 'z'));
-    }
+// Where a secret is certain, $X and {X} may be the secret itself, unless X is a name for one.
+static bool is_placeholder(slice s, suspicion level) {
     if (*s.at == '%') return slice_size(s) == 2;
-    return *s.at == '{' && s.end[-1] == '}' && has_only((slice){s.at + 1, s.end - 1}, "_.[]()'");
+    slice name = {s.at + 1, s.end};
+    if (*s.at == '$' && is_one_of(*name.at, "{(")) return true;
+    bool has_form = *s.at == '$' ? has_only(name, "_") && !has_between(name, 'a', 'z')
+                                 : *s.at == '{' && s.end[-1] == '}' &&
+                                       has_only((slice){name.at, s.end - 1}, "_.[]()'");
+    return has_form && (level < SECRET_CERTAIN || suspicion_of(name) != SECRET_NEVER);
+}
+
+bool is_next_flag(slice word, suspicion level) {
+    if (!slice_size(word) || *word.at != '-') return false;
+    if (level < SECRET_LIKELY) return true;
+    slice name = {word.at, word.at};
+    while (name.end < word.end && *name.end != '=') name.end++;
+    bool is_plain = has_only(name, "-_.") && !has_between(name, 'A', 'Z');
+    if (starts_with(word.at, "--")) return is_plain || name.end < word.end;
+    // A token's flag may be a switch, and be followed by -j8 or -verbose. A password's seldom is.
+    if (level == SECRET_PASSWORD) return slice_size(word) <= strlen("-v");
+    return slice_size(name) <= strlen("-j8") || (is_plain && !count_digits(name));
 }
 
 // A count or an id, alone or with more fields after it, as in "token=50256,layer=3".
@@ -124,14 +141,15 @@ static bool is_small_number(slice s) {
 
 bool is_secret(slice value, suspicion level) {
     if (slice_size(value) > CLUE_MAX_BYTES) value.end = value.at + CLUE_MAX_BYTES;
-    if (level == SECRET_NEVER || !slice_size(value) || is_path(value) || is_placeholder(value) ||
+    if (level == SECRET_NEVER || !slice_size(value) ||
+        (level < SECRET_PASSWORD && is_path(value)) || is_placeholder(value, level) ||
         is_listed(value, " true false none null yes no on off 0 1 forward backward "))
         return false;
     if (level == SECRET_POSSIBLE) return looks_random(value);
     if (level == SECRET_PROBABLE)
         return looks_random(value) ||
                (slice_size(value) >= KEY_MIN_BYTES && has_between(value, 'A', 'Z'));
-    return level == SECRET_CERTAIN || (slice_size(value) >= TOKEN_MIN_BYTES &&
+    return level >= SECRET_CERTAIN || (slice_size(value) >= TOKEN_MIN_BYTES &&
                                        !is_small_number(value) && !is_one_of(*value.at, "<["));
 }
 
