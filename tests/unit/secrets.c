@@ -48,6 +48,9 @@ static const char *const texts[] = {
     "--password «$FAK3FAK3» --db-password «-Xk29fake» --passwd «/fake/9» --db_pass=«{FAKE}»",
     "--api-key «{FAKE}» --secret «/fake9» --token «-Xk29fake» --password «--Fake» --password -v",
     "sshpass -p «-fake» ssh a https://me:«$FAKE»@a.invalid https://me:$PASSWORD@a.invalid",
+    "--cfg {\"api_keys\": [\"«fakefake»\"], \"cookies\": {\"session\": \"«fakefake»\"}} --name \"a "
+    "run\"",
+    "python -c cfg.set('password', '«fake»'); print('finished')",
 
     "--session-tokens 512 --train_tokens 1_000_000_000_000 --dataset-key wikitext-103-2016",
     "--max-tokens 512 --tokenizer gpt2 --num_tokens=5 --sort-key length --key_dim 64",
@@ -93,6 +96,18 @@ static const char *const lines[] = {
     "password, user = \"«fake»\", \"«me»\"",
     "connect(credentials=(\"me\", \"«fakefake»\")); db.authenticate(\"me\", \"«fakefake»\")",
     "conf.set(\"fs.s3a.secret.key\", \"«fake»\"); connect(dbpass=\"«fake»\")",
+    "f(password=os.environ.get(\"PW_PROD\", \"«fake»\"), mode=\"train\")",
+    "f(password=cfg.get(\"password\", \"«fake»\")); cfg.get(\"token\", \"input_ids\")",
+    "f({\"password\": os.getenv(\"X\") or \"«fake»\", \"user\": \"me\"})",
+    "\"password\": os.getenv(\"X\", default=\"«fake»\"), \"user\": \"me\",",
+    "cfg.set(\"password\", \"«fake»\"); cfg.set(\"db\", \"token\", \"«fakefake»\")",
+    "req.add_header(\"X-Api-Key\", \"«fake»\"); call(metadata=[(\"x-api-key\", \"«fake»\")])",
+    "f(api_keys=[\"«fakefake»\", \"«fakefake»\"], names=[\"fakefake\"])",
+    "get(url, cookies={\"session_token\": \"«fake»\", \"session\": \"«fake-fake»\"})",
+    "password: str = b64decode(b\"«ZmFrZQ==»\") if mode == \"prod\" else \"«fake»\"",
+    "cfg[\"db\"][\"password\"] = cfg[\"a\"].get(\"b\", env(\"B\", \"«fake»\")); name = \"run\"",
+    "json.loads('{\"api_keys\": [\"«fakefake»\"], \"cookies\": {\"session\": \"«fakefake»\"}}')",
+    "token = os.getenv(\"T\", \"«fakefake»\"); secret = cfg.pop(\"s\", \"«cut before its quo»",
 
     "f(token=a if mode == \"training\" else b, name=\"attention\", api_key=key, b=\"public\")",
     "tok = Tokenizer(pad_token=\"<pad>\", eos_token_id=2, unk_token='unknown', token=\"<mask>\")",
@@ -102,6 +117,12 @@ static const char *const lines[] = {
     "api_key = os.environ[\"API_KEY\"]; secret = get_secret(\"database\")",
     "print(\"token:\", token, \"password=\" + word, f\"api_key={key}\", \"Password: \", \"again\")",
     "columns = [\"password\", \"email\"]; {\"token\": token, \"key\": \"attention\"}",
+    "token = tok.encode(\"a sentence\")[0]; tokens = [\"attention\", \"is all\"]",
+    "f(max_tokens=cfg.get(\"limit\", \"unlimited\"), pad_token=cfg.get(\"pad\", \"<pad>\"))",
+    "sorted(runs, key=lambda r: r[\"top1_2024_val\"]); keys = [\"wikitext-103-2016\"]",
+    "key = rearrange(key, \"b h n d -> b n (h d)\"); key = random.key(0, impl=\"threefry2x32\")",
+    "token = torch.zeros(1, device=\"cuda:0\"); df.rename(\"token\", \"word_piece\")",
+    "add_argument(\"password\", help=\"of the database\"); f(password=p, host=\"db.invalid\")",
     "add_token(\"person\"); x = a[i:j]@b; y = \"a\" if token else \"b\"",
     "void cub::Sort<cub::KeyValuePair<int, Token>, (Key)1>(Secret::Key*, hf_rms_norm_kernel_fp16)",
 };
@@ -176,8 +197,9 @@ static void test_an_address_that_was_cut(void) {
 
 // If the time were quadratic, these would take hours.
 static void test_long_repetitions(void) {
-    static const char *const pieces[] = {"key=",         "sk-",    "a://b:", "login(", "--auth a ",
-                                         "http://hook/", "token ", "'key',", "a"};
+    static const char *const pieces[] = {"key=",      "sk-",          "a://b:", "login(",
+                                         "--auth a ", "http://hook/", "token ", "'key',",
+                                         "a",         "key=(",        "'a' "};
     enum { SIZE = 256 * KIB };
     static char text[SIZE + 1];
     text_buffer out = {0};

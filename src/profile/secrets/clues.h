@@ -8,6 +8,7 @@
 #include "profile/secrets/secrets.h"
 
 #define SECRET_MASK "***"
+#define QUOTES "\"'`"
 
 typedef struct {
     const char *at, *end;
@@ -31,6 +32,10 @@ static inline suspicion at_most(suspicion level, suspicion limit) {
     return level < limit ? level : limit;
 }
 
+static inline suspicion at_least(suspicion level, suspicion limit) {
+    return level > limit ? level : limit;
+}
+
 // For a flag with its dashes, a variable, a header, or a dotted path such as wandb.api_key.
 suspicion suspicion_of(slice name);
 
@@ -47,6 +52,12 @@ bool looks_generated(slice word);
 
 // If a token of a well-known shape starts at `at`, gives the part of it after the prefix.
 bool find_shaped_token(const char *at, slice *body);
+
+// Gives the place after the "Bearer " or the like that a value starts with, or else its start.
+const char *skip_scheme(slice value);
+
+// The pass that comes before the scanner's. It appends the text to `out`.
+status mask_expressions(const char *text, text_syntax syntax, text_buffer *out);
 
 // These go by ASCII, whatever the locale.
 static inline bool is_digit(char c) {
@@ -67,6 +78,18 @@ static inline bool is_alphanumeric(char c) {
 
 static inline bool is_one_of(char c, const char *characters) {
     return c && strchr(characters, c);
+}
+
+static inline bool is_in_name(char c) {
+    return is_alphanumeric(c) || c == '_' || c == '-' || c == '.';
+}
+
+// The size of the quotation mark at `at`, which may be tripled, or escaped as in JSON within a
+// quoted command. It is 0 if there is none.
+static inline size_t quote_size(const char *at) {
+    if (*at == '\\') return is_one_of(at[1], QUOTES) ? 2 : 0;
+    if (!is_one_of(*at, QUOTES)) return 0;
+    return at[1] == *at && at[2] == *at ? 3 : 1;
 }
 
 static inline slice slice_of(const char *text) {

@@ -4,7 +4,6 @@
 #include "profile/secrets/clues.h"
 #include "profile/secrets/secrets.h"
 
-#define QUOTES "\"'`"
 #define SPACES " \t\r\n"
 #define LOGIN_WORDS " login auth authenticate credentials creds "
 
@@ -49,10 +48,6 @@ static void hide(scanner *s, slice secret) {
     s->copied = secret.end;
 }
 
-static bool is_in_name(char c) {
-    return is_alphanumeric(c) || c == '_' || c == '-' || c == '.';
-}
-
 static bool is_in_text(const scanner *s, const char *at) {
     return !s->is_code || at < s->literal_end;
 }
@@ -80,14 +75,6 @@ static const char *skip_any(const char *at, const char *characters) {
     return at;
 }
 
-// The size of the quotation mark at `at`, which may be tripled, or escaped as in JSON within a
-// quoted command. It is 0 if there is none.
-static size_t quote_size(const char *at) {
-    if (*at == '\\') return is_one_of(at[1], QUOTES) ? 2 : 0;
-    if (!is_one_of(*at, QUOTES)) return 0;
-    return at[1] == *at && at[2] == *at ? 3 : 1;
-}
-
 // Where a value stops: at the `quote` that opened it, or else at a space or one of the `stops`.
 typedef struct {
     slice quote;
@@ -108,9 +95,7 @@ static const char *end_of_value(const char *start, const char *end, delimiter d)
 }
 
 static void hide_value(scanner *s, const char *at, const char *end, delimiter d, suspicion level) {
-    slice scheme = {at, find_any(at, within_reach(at, end), " ")};
-    if (scheme.end < end && is_listed(scheme, " bearer basic token apikey key digest "))
-        at = scheme.end + 1;
+    at = skip_scheme((slice){at, end});
     if (is_secret((slice){at, end_of_value(at, within_reach(at, end), d)}, level))
         hide(s, (slice){at, end_of_value(at, end, d)});
 }
@@ -163,11 +148,20 @@ static const char *skip_declaration(const char *at) {
     return *equals == '=' && equals[-1] == ' ' ? equals : at;
 }
 
+static bool starts_with_key(const char *at, const char *end) {
+    slice quote = {at, at + quote_size(at)};
+    if (!slice_size(quote)) return false;
+    at = end_of_value(quote.end, end, (delimiter){.quote = quote});
+    return at < end && at[slice_size(quote)] == ':';
+}
+
 // Gives the place after a wrapper such as `SecretStr(`, or `at` itself. `get_secret(` is none.
 static const char *skip_wrapper(const scanner *s, const char *at) {
     const char *open = at, *end = within_reach(at, s->end);
     while (open < end && (is_alphanumeric(*open) || is_one_of(*open, ".:"))) open++;
     bool wraps = open == at || name_ends_in((slice){at, open}, " str string secret credential ");
+    // `{"name": "X"}` starts with a key, where C++'s `{"X"}` starts with its value.
+    if (*open == '{' && starts_with_key(open + 1, end)) return at;
     return wraps && is_one_of(*open, "({") ? open + 1 : at;
 }
 
@@ -179,7 +173,8 @@ static void hide_assigned(scanner *s, slice name, const char *at, suspicion leve
     bool is_quoted = hide_quoted(s, skip_wrapper(s, value), level);
     if (!is_in_text(s, sign) && !closes_literal(s, sign) && *sign == '=' && after == sign + 1)
         hide_literals(s, value, ",;:#", level);
-    if (is_quoted) return;
+    // The literals of a list or a dictionary have been masked one by one.
+    if (is_quoted || (is_one_of(*value, "[{") && quote_size(skip_any(value + 1, " ")))) return;
     const char *stops = stops_after(name.at > s->text ? name.at[-1] : ' ');
     if (*sign == ':') {
         // A range may well be called "token: sampling".
@@ -244,7 +239,7 @@ static suspicion suspicion_here(const scanner *s, slice name) {
     suspicion level = suspicion_of(name);
     bool is_in_query = name.at > s->text && is_one_of(name.at[-1], "?&") && *name.end == '=';
     if (is_in_query && (level != SECRET_NEVER || name_ends_in(name, " sig signature code ")))
-        return level > SECRET_CERTAIN ? level : SECRET_CERTAIN;
+        return at_least(level, SECRET_CERTAIN);
     return level;
 }
 
@@ -415,7 +410,7 @@ static const char *pass_punctuation(scanner *s, const char *at) {
     return at + (size ? size : 1);
 }
 
-status secrets_mask(const char *text, text_syntax syntax, text_buffer *out) {
+static status scan(const char *text, text_syntax syntax, text_buffer *out) {
     scanner s = {text,
                  text + strlen(text),
                  text,
@@ -432,4 +427,14 @@ status secrets_mask(const char *text, text_syntax syntax, text_buffer *out) {
     }
     append(&s, (slice){s.copied, s.end});
     return s.result;
+}
+
+status secrets_mask(const char *text, text_syntax syntax, text_buffer *out) {
+    // Most strings of a profile are names, which have no literal.
+    if (!strpbrk(text, QUOTES)) return scan(text, syntax, out);
+    text_buffer partly = {0};
+    status result = mask_expressions(text, syntax, &partly);
+    if (result == STATUS_OK) result = scan(partly.at, syntax, out);
+    vec_free(&partly);
+    return result;
 }

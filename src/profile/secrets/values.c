@@ -153,6 +153,15 @@ bool is_secret(slice value, suspicion level) {
                                        !is_small_number(value) && !is_one_of(*value.at, "<["));
 }
 
+const char *skip_scheme(slice value) {
+    slice word = {value.at, value.at};
+    while (word.end < value.end && slice_size(word) < strlen("bearer ") && *word.end != ' ')
+        word.end++;
+    bool is_scheme =
+        word.end < value.end && is_listed(word, " bearer basic token apikey key digest ");
+    return is_scheme ? word.end + 1 : value.at;
+}
+
 static const char *end_of_body(const char *at, const char *punctuation, size_t most_bytes) {
     for (; most_bytes && (is_alphanumeric(*at) || is_one_of(*at, punctuation)); most_bytes--) at++;
     return at;
