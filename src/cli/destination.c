@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/numbers.h"
+#include "cli/output_name.h"
 #include "cli/saved_profile.h"
 #include "profile/file.h"
 
@@ -21,6 +22,7 @@ typedef enum {
     TAKE_NAME,
     MOVE_EARLIER, // to FILE.old, and look at the name again
     TRY_NEXT_NAME,
+    TRY_RANKED_PATH,
     GIVE_WAY, // the profile is empty, and is not saved
 } move;
 
@@ -94,6 +96,36 @@ static bool has_good_old(const char *path) {
     return false;
 }
 
+// A job's ranks need not overlap in time, so only its name shows a profile to be another job's.
+static bool is_of_fellow_rank(const destination *d, const found_file *there) {
+    const launcher_place *own = &d->place, *other = &there->place;
+    return *d->ranked_path && other->rank && other->rank != own->rank &&
+           (!*own->job || !*other->job || !strcmp(own->job, other->job));
+}
+
+// A rank that has `path` stays there, or its earlier profile would be left beside the new one.
+static bool needs_ranked_path(const destination *d) {
+    if (!*d->ranked_path) return false;
+    found_file there = look_for_run(d->path);
+    return there.place.rank != d->place.rank &&
+           (is_of_fellow_rank(d, &there) || output_name_is_shared(d->path));
+}
+
+static void take_ranked_path(destination *d) {
+    memcpy(d->path, d->ranked_path, sizeof d->path);
+    *d->ranked_path = '\0';
+    d->earlier_start_ns = d->ranked_start_ns;
+    d->is_forced = false; // the user did not name this file
+}
+
+// The destination as the files now decide it, with the file that its path leads to.
+static destination settle(const destination *given, char target[PATH_MAX]) {
+    destination d = *given;
+    if (needs_ranked_path(&d)) take_ranked_path(&d);
+    follow_link(d.path, target);
+    return d;
+}
+
 static move choose_move(const destination *d, const char *name, bool is_first_name,
                         const profile *p) {
     found_file there = look_for_run(name);
@@ -101,9 +133,11 @@ static move choose_move(const destination *d, const char *name, bool is_first_na
     if (there.kind == FOUND_NOTHING || is_of_run(there, d->own_start_ns)) return TAKE_NAME;
     if (!is_first_name) return TRY_NEXT_NAME;
     if (there.kind == FOUND_OTHER) return d->is_forced ? TAKE_NAME : TRY_NEXT_NAME;
+    if (is_of_fellow_rank(d, &there)) return TRY_RANKED_PATH;
     if (there.is_empty) return TAKE_NAME;
     if (!is_of_run(there, d->earlier_start_ns)) return is_empty ? GIVE_WAY : TRY_NEXT_NAME;
     if (d->is_default && is_empty) return GIVE_WAY;
+    if (*d->ranked_path && there.place.rank != d->place.rank) return MOVE_EARLIER;
     // However many runs in a row go wrong, the last good one stays.
     if (went_wrong && there.went_wrong && there.has_ended && has_good_old(name)) return TAKE_NAME;
     if (d->is_default) return MOVE_EARLIER;
@@ -120,7 +154,7 @@ static status move_earlier(const char *path) {
 }
 
 // Leaves `name` "" if the profile gives way. `lock` is to be closed once the profile has the name.
-static status choose_name(const destination *d, const char *path, const profile *p,
+static status choose_name(destination *d, char path[PATH_MAX], const profile *p,
                           char name[PATH_MAX], int *lock) {
     for (int number = 1;;) {
         if (!make_name(path, "", number, name)) return cannot_save(path);
@@ -131,6 +165,10 @@ static status choose_name(const destination *d, const char *path, const profile 
         if (next == GIVE_WAY || next == TAKE_NAME) return STATUS_OK;
         if (next == MOVE_EARLIER) TRY(move_earlier(name));
         if (next == TRY_NEXT_NAME) number++;
+        if (next == TRY_RANKED_PATH) {
+            take_ranked_path(d);
+            follow_link(d->path, path);
+        }
         if (*lock >= 0) close(*lock);
         *lock = -1;
     }
@@ -138,34 +176,36 @@ static status choose_name(const destination *d, const char *path, const profile 
 
 status destination_prepare(destination *d) {
     TRY(output_file_check(d->path, d->is_forced ? NULL : &run_output));
+    d->place = launcher_own_place();
     d->earlier_start_ns = look_for_run(d->path).start_unix_ns;
+    d->ranked_start_ns = look_for_run(d->ranked_path).start_unix_ns;
     return STATUS_OK;
 }
 
-status destination_save(const destination *d, const profile *p, char saved[PATH_MAX]) {
-    output_file file;
-    TRY(output_file_open(&file, d->path, NULL));
-    status result = output_file_finish(&file, profile_write(p, file.stream));
+status destination_save(const destination *given, const profile *p, char saved[PATH_MAX]) {
     char path[PATH_MAX];
-    follow_link(d->path, path);
+    destination d = settle(given, path);
+    output_file file;
+    TRY(output_file_open(&file, d.path, NULL));
+    status result = output_file_finish(&file, profile_write(p, file.stream));
     snprintf(saved, PATH_MAX, "%s", path);
     int lock = -1;
-    if (result == STATUS_OK && *file.temporary) result = choose_name(d, path, p, saved, &lock);
+    if (result == STATUS_OK && *file.temporary) result = choose_name(&d, path, p, saved, &lock);
     result = output_file_place(&file, result, *saved ? saved : NULL);
     if (lock >= 0) close(lock);
-    if (!strcmp(saved, path)) snprintf(saved, PATH_MAX, "%s", d->path);
+    if (!strcmp(saved, path)) snprintf(saved, PATH_MAX, "%s", d.path);
     return result;
 }
 
 bool destination_find_earlier(const destination *d, char earlier[PATH_MAX]) {
     char path[PATH_MAX];
-    follow_link(d->path, path);
-    return find_run(path, ".old", d->earlier_start_ns, earlier);
+    int64_t earlier_start_ns = settle(d, path).earlier_start_ns;
+    return find_run(path, ".old", earlier_start_ns, earlier);
 }
 
 bool destination_keep_window(const destination *d, char window[PATH_MAX]) {
     char path[PATH_MAX], own[PATH_MAX];
-    follow_link(d->path, path);
+    settle(d, path);
     return find_run(path, "", d->own_start_ns, own) && free_side_name(own, ".window", window) &&
            (!link(own, window) || !rename(own, window));
 }

@@ -2,7 +2,9 @@
 #include "cli/output_name.h"
 
 #include <ctype.h>
+#include <dirent.h>
 #include <inttypes.h>
+#include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -10,6 +12,8 @@
 
 #include "base/launcher.h"
 #include "base/text.h"
+
+#define RANK_MARK ".rank"
 
 // Expands the field after a %, and moves `at` to its last character.
 static status expand_field(const char **at, char *field, size_t size) {
@@ -63,20 +67,45 @@ static bool last_number_is(const char *name, int64_t rank) {
     return start < end && strtoll(start, NULL, 10) == rank;
 }
 
-status output_name_add_rank(const char *pattern, char path[PATH_MAX]) {
-    int64_t rank = launcher_own_rank();
+// Of the path up to the name's suffix.
+static int stem_bytes(const char *path) {
     const char *name = file_name_of(path), *dot = strrchr(name, '.');
+    return (int)(dot && dot != name ? dot - path : (ptrdiff_t)strlen(path));
+}
+
+status output_name_add_rank(const char *pattern, char path[PATH_MAX], char ranked[PATH_MAX]) {
+    int64_t rank = launcher_own_rank();
+    const char *name = file_name_of(path);
     struct stat found;
-    if (rank < 0 || !*name || has_own_field(pattern) || (*pattern && last_number_is(name, rank)) ||
-        (!stat(path, &found) && !S_ISREG(found.st_mode)))
-        return STATUS_OK;
-    if (!dot || dot == name) dot = name + strlen(name);
-    char ranked[PATH_MAX];
-    if (snprintf(ranked, sizeof ranked, "%.*s.rank%" PRId64 "%s", (int)(dot - path), path, rank,
-                 dot) >= PATH_MAX)
+    *ranked = '\0';
+    if (rank < 0 || !*name || (!stat(path, &found) && !S_ISREG(found.st_mode))) return STATUS_OK;
+    int stem = stem_bytes(path);
+    if (snprintf(ranked, PATH_MAX, "%.*s" RANK_MARK "%" PRId64 "%s", stem, path, rank,
+                 path + stem) >= PATH_MAX)
         return FAIL(STATUS_BAD_INPUT, "the output's name is too long");
+    if (has_own_field(pattern) || (*pattern && last_number_is(name, rank))) return STATUS_OK;
     memcpy(path, ranked, strlen(ranked) + 1);
+    *ranked = '\0';
     return STATUS_OK;
+}
+
+// A rank that is still running has a folder of captures, whose name begins with its profile's.
+bool output_name_is_shared(const char *path) {
+    const char *name = file_name_of(path), *suffix = path + stem_bytes(path);
+    char folder[PATH_MAX], start[PATH_MAX];
+    SET_TEXT(folder, "%.*s.", (int)(name - path), path);
+    SET_TEXT(start, "%.*s" RANK_MARK, (int)(suffix - name), name);
+    DIR *listing = opendir(folder);
+    if (!listing) return false;
+    bool is_shared = false;
+    for (struct dirent *entry; (entry = readdir(listing));) {
+        if (!starts_with(entry->d_name, start)) continue;
+        const char *number = entry->d_name + strlen(start);
+        size_t digits = strspn(number, "0123456789");
+        is_shared |= digits && starts_with(number + digits, suffix);
+    }
+    closedir(listing);
+    return is_shared;
 }
 
 void output_name_for(char *const *words, char path[PATH_MAX]) {

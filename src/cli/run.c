@@ -154,7 +154,9 @@ static void print_report(const destination *d, const profile *p, const char *pro
         say("%s is saved, but could not be analysed: %s", saved, status_message());
     }
     analysis_free(&a);
-    if (strcmp(saved, d->path) != 0)
+    if (!strcmp(saved, d->ranked_path))
+        say("other ranks were given the name %s too, so this profile is %s", d->path, saved);
+    else if (strcmp(saved, d->path) != 0)
         say("%s was taken while the command ran, so this profile is %s", d->path, saved);
 }
 
@@ -230,7 +232,7 @@ static int run(const arguments *a) {
     r.output.is_forced = a->values[FORCE] != NULL;
     if (!*pattern) output_name_for(a->operands, r.output.path);
     if ((*pattern && output_name_expand(pattern, r.output.path) != STATUS_OK) ||
-        output_name_add_rank(pattern, r.output.path) != STATUS_OK)
+        output_name_add_rank(pattern, r.output.path, r.output.ranked_path) != STATUS_OK)
         return usage_error(a->command, "%s", status_message());
     if (a->values[POOL] && pool_prepare() != STATUS_OK) return exit_status_of(STATUS_UNAVAILABLE);
 

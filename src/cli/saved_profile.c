@@ -36,9 +36,14 @@ static description describe(FILE *file, bool reads_all) {
             .is_run = is_recording && !started_late,
             .is_block = is_recording && started_late,
             .is_derived = !is_recording || ends_with(profile_text(&p, run->writer), COPY_MARK),
-            .run = {FOUND_RUN, run->start_unix_ns, run->ended, reads_all && profile_is_empty(&p),
-                    reads_all ? run_went_wrong(&p) : run->exit_status != 0},
+            .run = {FOUND_RUN,
+                    run->start_unix_ns,
+                    run->ended,
+                    reads_all && profile_is_empty(&p),
+                    reads_all ? run_went_wrong(&p) : run->exit_status != 0,
+                    {.rank = run->rank}},
         };
+        SET_TEXT(d.run.place.job, "%s", profile_text(&p, run->job));
     }
     profile_free(&p);
     return d;

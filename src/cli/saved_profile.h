@@ -2,6 +2,7 @@
 // recording cannot be made again, whereas a combined or converted profile can.
 #pragma once
 
+#include "base/launcher.h"
 #include "base/output_file.h"
 #include "profile/profile.h"
 
@@ -26,6 +27,7 @@ typedef struct {
     bool has_ended;        // false if it was written while its command ran
     bool is_empty;         // as profile_is_empty says
     bool went_wrong;       // as run_went_wrong says
+    launcher_place place;  // its rank and job, as in run_row
 } found_file;
 
 // Whether its command failed, or launched no kernel.

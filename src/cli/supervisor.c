@@ -37,6 +37,9 @@ status recording_save(const recording *r, profile *p, int64_t detail_bytes, char
     TRY(profile_init(p));
     TRY(pack_latest(p, r->folder, detail_bytes));
     TRY(secrets_mask_profile(p));
+    run_row *run = &vec_last(&p->runs);
+    run->rank = r->output.place.rank;
+    TRY(intern_text(&p->strings, r->output.place.job, &run->job));
     return destination_save(&r->output, p, saved);
 }
 

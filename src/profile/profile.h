@@ -46,6 +46,8 @@ typedef struct {
     // What it takes to record it again, quoted for a shell. The options of `nostall run` end with
     // "--", and lack -o, -f and --try. The command is 0 where it could not be run as it is stored.
     uint32_t options, shell_command;
+    // As in process_row, but of `nostall run` itself. Its processes may have other ranks, or none.
+    uint32_t rank, job;
     uint32_t exit_status;
     uint8_t ended;     // 0 when the command was still running, or nostall was killed first
     uint8_t has_spans; // 0 when the whole run was recorded

@@ -24,7 +24,7 @@
 static const column_schema runs_columns[] = {
     TIME(duration_ns), NUMBER(start_unix_ns), STRING(command), STRING(writer), NUMBER(exit_status),
     ENUM(ended, 2), TIME(detail_ns), TIME(folded_ns), ENUM(has_spans, 2), ENUM(tool, TOOL_COUNT),
-    NUMBER(lacks), STRING(options), STRING(shell_command), {0},
+    NUMBER(lacks), STRING(options), STRING(shell_command), NUMBER(rank), STRING(job), {0},
 };
 #undef ROW
 

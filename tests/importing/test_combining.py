@@ -212,3 +212,55 @@ def test_ranks_never_overwrite_each_other(record_job, report, tmp_path, variable
 def test_the_name_inside_a_launcher(nostall, fake_gpu, tmp_path, output, env, written):
     assert nostall("run", "-o", output, "true", env=fake_gpu | env, cwd=tmp_path).returncode == 0
     assert os.listdir(tmp_path) == [written]
+
+
+@pytest.fixture
+def record_rank(nostall, build, fake_gpu, tmp_path):
+    """record_rank(output, rank, **variables) records one process to its end, in tmp_path."""
+
+    def run(output, rank, *prefix, **variables):
+        env = fake_gpu | variables | ({} if rank is None else {"RANK": str(rank)})
+        command = [*prefix, build / "fake" / "programs" / "work", "launches"]
+        assert nostall("run", "-o", output, *command, env=env, cwd=tmp_path).returncode == 0
+        return {path.name: path.read_bytes() for path in tmp_path.iterdir()}
+
+    return run
+
+
+@pytest.mark.parametrize("prefix", [[], ["env", "-u", "RANK"]], ids=["ranked", "unranked"])
+def test_ranks_in_turn_keep_their_profiles_under_a_name_of_the_job(record_rank, prefix):
+    before = {}
+    for rank in (0, 1, 2, 1, 0, 2):
+        after = record_rank("job.%q{JOB}.nostall", rank, *prefix, JOB="5")
+        changed = [name for name in after if after[name] != before.get(name)]
+        assert changed == [f"job.5.rank{rank}.nostall" if rank else "job.5.nostall"]
+        before = after
+
+
+def test_ranks_at_once_are_all_read_under_a_name_of_the_job(record_job, report, tmp_path):
+    job = [{"RANK": n, "WORLD_SIZE": "4", "JOB": "5"} for n in "0123"]
+    for _ in range(2):
+        record_job(job, "-o", "job.%q{JOB}.nostall")
+        assert [path.suffix for path in tmp_path.iterdir()] == [".nostall"] * 4
+        assert sorted(row["rank"] for row in report(tmp_path)["devices"]) == [0, 1, 2, 3]
+
+
+def test_a_number_in_a_shared_name_is_not_the_rank(record_job, record_rank, tmp_path):
+    earlier = record_rank("exp1.nostall", None)["exp1.nostall"]
+    record_job([{"RANK": n} for n in "012"], "-o", "exp1.nostall")
+    assert (tmp_path / "exp1.nostall").read_bytes() == earlier
+    assert set(os.listdir(tmp_path)) == {"exp1.nostall"} | {f"exp1.rank{n}.nostall" for n in "012"}
+
+
+@pytest.mark.parametrize("output", ["run.1.nostall", "run.%q{LOCAL_RANK}.nostall"])
+@pytest.mark.parametrize("earlier_rank", [None, 9])
+def test_a_ranks_own_name_holds_and_spares_another_jobs_profile(record_rank, output, earlier_rank):
+    earlier = record_rank("run.%q{N}.nostall", earlier_rank, **torchrun("old"), N="1")
+    for _ in range(2):
+        files = record_rank(output, 1, **torchrun("new"))
+        assert sorted(files) == ["run.1.nostall", "run.1.nostall.old"]
+        assert files["run.1.nostall.old"] == earlier["run.1.nostall"]
+
+
+def torchrun(job):
+    return {"LOCAL_RANK": "1", "TORCHELASTIC_RUN_ID": job}
