@@ -1,6 +1,7 @@
 // `nostall memory`: the peak, who held it, and the timeline as CSV.
 #include <limits.h>
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/numbers.h"
@@ -13,6 +14,35 @@
 
 enum { JSON, RANGE, TOP, CSV, INTERVAL, LAYOUT, FORCE };
 
+static bool file_holds(const char *path, const char *text, size_t size) {
+    FILE *file = fopen(path, "re");
+    if (!file) return false;
+    size_t same = 0;
+    int byte = getc(file);
+    for (; byte != EOF && same < size && byte == (unsigned char)text[same]; same++)
+        byte = getc(file);
+    bool holds = byte == EOF && same == size && !ferror(file);
+    fclose(file);
+    return holds;
+}
+
+// Whether the file is this profile's timeline, in either layout, so that nothing is lost with it.
+static bool can_be_made_again(const char *path, const analysis *a, int64_t interval_ns) {
+    bool is_same = false;
+    for (raft_layout layout = RAFT_MERGED; layout <= RAFT_TOTALS && !is_same; layout++) {
+        char *text = NULL;
+        size_t size = 0;
+        FILE *memory = open_memstream(&text, &size);
+        if (!memory) return false;
+        status written = report_memory_csv(memory, a, layout, interval_ns);
+        is_same = !fclose(memory) && written == STATUS_OK && file_holds(path, text, size);
+        free(text);
+    }
+    return is_same;
+}
+
+// Only the mark tells an earlier output from the log of a killed job, so it is asked for wherever
+// files can have one. It is asked for anywhere if the input is a log too, as in `--csv rank*.csv`.
 static status write_csv(const analysis *a, const arguments *given, raft_layout layout,
                         int64_t interval_ns) {
     const char *path = given->values[CSV];
@@ -21,8 +51,12 @@ static status write_csv(const analysis *a, const arguments *given, raft_layout l
         profile_run(a->p)->tool == TOOL_RAFT ? &marked_csv_output : &csv_output;
     output_file file;
     TRY(output_file_open(&file, path, unless_forced(given, FORCE, kind)));
-    mark_csv(file.stream);
-    return output_file_close(&file, report_memory_csv(file.stream, a, layout, interval_ns));
+    status written = report_memory_csv(file.stream, a, layout, interval_ns);
+    if (mark_csv(file.stream) && file.kind == &csv_output &&
+        output_file_check(path, &marked_csv_output) != STATUS_OK &&
+        !can_be_made_again(path, a, interval_ns))
+        file.kind = &marked_csv_output;
+    return output_file_close(&file, written);
 }
 
 static int run(const arguments *given) {

@@ -11,7 +11,7 @@
 
 #define CSV_MARK "user.nostall.csv"
 
-enum { SAMPLE_BYTES = 4096 };
+enum { SAMPLE_BYTES = 4096, MARK_BYTES = 24 };
 
 typedef struct {
     char text[SAMPLE_BYTES + 1]; // ends with a NUL
@@ -80,9 +80,10 @@ static bool has_csv_columns(FILE *file) {
 }
 
 // A monitor adds a row when it stops, which as a rule repeats the one before in all but its time.
-// `memory --csv` writes a row only for a change.
+// `memory --csv` writes a row only for a change. A log that was killed may end inside a row.
 static bool ends_like_a_log(FILE *file) {
     sample tail = read_sample(file, SEEK_END);
+    if (tail.size && tail.text[tail.size - 1] != '\n') return true;
     const char *rows[3];
     for (size_t i = 0; i < COUNT_OF(rows); i++) {
         char *line_end = strrchr(tail.text, '\n');
@@ -93,12 +94,23 @@ static bool ends_like_a_log(FILE *file) {
     return !strcmp(rows[1], rows[2]);
 }
 
-void mark_csv(FILE *file) {
-    fsetxattr(fileno(file), CSV_MARK, "1", 1, 0);
+// The mark holds the file's size, since it outlasts a monitor that writes its log over the file.
+static bool make_mark(FILE *file, char mark[MARK_BYTES]) {
+    struct stat found;
+    return !fstat(fileno(file), &found) &&
+           snprintf(mark, MARK_BYTES, "%lld", (long long)found.st_size) > 0;
+}
+
+bool mark_csv(FILE *file) {
+    char mark[MARK_BYTES];
+    return !fflush(file) && make_mark(file, mark) &&
+           !fsetxattr(fileno(file), CSV_MARK, mark, strlen(mark), 0);
 }
 
 static bool is_marked_csv(FILE *file) {
-    return fgetxattr(fileno(file), CSV_MARK, NULL, 0) > 0 && has_csv_columns(file);
+    char mark[MARK_BYTES], found[MARK_BYTES] = "";
+    return fgetxattr(fileno(file), CSV_MARK, found, sizeof found - 1) > 0 &&
+           make_mark(file, mark) && !strcmp(found, mark) && has_csv_columns(file);
 }
 
 static bool is_csv(FILE *file) {

@@ -59,6 +59,7 @@ def files(write, tmp_path_factory):
         "page": b"<!doctype html>\n<title>nostall report</title>\n<p>My notes on it",
         "other columns": b"timestamp_us,nvtx_depth,nvtx_range,device_current,device_total\n",
         "log": csv + b"9" + csv.splitlines(keepends=True)[-1],
+        "cut log": csv[:-3],
         "py-spy's": b'{"$schema":"https://www.speedscope.app/file-format-schema.json"}',
         "system trace": b"\x0a\x04\x50\x01\x68\x01",
     }
@@ -123,6 +124,25 @@ def test_of_two_logs_neither_is_taken_for_an_output(nostall, files, tmp_path):
         pytest.skip("this file system has no extended attributes")
     for _ in range(2):
         assert nostall("memory", "--csv", output, second).returncode == 0
+
+
+@pytest.mark.parametrize("name", ["csv", "totals"])
+@pytest.mark.parametrize("over_an_output", [False, True])
+def test_the_log_of_a_killed_job_is_spared(nostall, write, files, tmp_path, name, over_an_output):
+    path = tmp_path / "memory.csv"
+    path.touch()
+    try:
+        os.setxattr(path, "user.test", b"1")
+    except OSError:
+        pytest.skip("this file system has no extended attributes")
+    other = RECORDED.with_name("leak.nostall")
+    if over_an_output:
+        assert nostall("memory", "--csv", path, other).returncode == 0
+        assert write(name, path).returncode == 0
+    log = nostall("memory", "--csv", "-", other).stdout.encode()
+    path.write_bytes(log)
+    check_refused(write(name, path), path, log)
+    assert os.listdir(tmp_path) == [path.name]
 
 
 def test_only_a_profile_is_saved_over_itself_and_it_stays_a_recording(nostall, files, tmp_path):
