@@ -173,6 +173,34 @@ def test_a_rank_of_two_runs_is_refused(traces, saved, refused):
     assert ("both have rank 0" in reason, strays) == (True, ["0.json"])
 
 
+def cycle(traces, at_s, steps, **members):
+    trace = traces.holding(GIB, at_s * SECOND_US, **members)
+    for n, step in enumerate(steps):
+        at = at_s * SECOND_US + 1000 * n
+        trace.add("user_annotation", f"ProfilerStep#{step}", at, 1000)
+        trace.add("user_annotation", "layer#0", at + 1, 50)
+    return trace
+
+
+@pytest.mark.parametrize("members", [{}, {"host_name": "node"}, of_job(3, 8)], ids=range(3))
+def test_steps_that_start_again_are_a_rerun(report, traces, saved, refused, members):
+    day_s = 86_400
+    runs = [(10, [2, 3]), (20, [7]), (day_s, [2, 3]), (day_s + 10, [7]), (2 * day_s, [12, 13])]
+    paths = saved(cycle(traces, *run, **members) for run in runs)
+    assert refused(paths)[1] == ["0.json", "1.json"]
+    assert refused([paths[1], paths[3]])[1] == ["1.json"]
+    found = report(*paths[2:])
+    assert len(found["devices"]) == 1
+    assert not any("earlier job" in note for note in found["notes"])
+
+
+@pytest.mark.parametrize(("pause_s", "is_noted"), [(10, False), (86_400, True)])
+def test_a_late_cycle_that_may_be_a_rerun_is_named(report, traces, saved, pause_s, is_noted):
+    found = report(*saved(cycle(traces, at_s, []) for at_s in (5, 5 + pause_s)))
+    assert len(found["devices"]) == 1
+    assert any("earlier job" in note for note in found["notes"]) == is_noted
+
+
 @pytest.mark.parametrize(
     ("earlier", "later", "words"),
     [

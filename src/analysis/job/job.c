@@ -205,6 +205,18 @@ static status note_unknown_gpus(job_checker *c) {
     return STATUS_OK;
 }
 
+// Without numbered steps, nothing tells a late cycle from a rerun with the same host and pid.
+static void doubt_late_cycles(job_checker *c) {
+    for (size_t i = 1; i < c->parts->count && !*c->doubt; i++) {
+        const recording *earlier = recording_of(c, i - 1), *later = recording_of(c, i);
+        int64_t pause_ns = later->start_ns - earlier->end_ns;
+        if (c->parts->at[i].continues && !(earlier->last_step && later->first_step) &&
+            pause_ns > USUAL_SKEW_NS)
+            snprintf(c->doubt, sizeof c->doubt, "%s ended %s before %s began", name_of(c, i - 1),
+                     duration_text(pause_ns).text, name_of(c, i));
+    }
+}
+
 static status assemble(job_checker *c) {
     TRY(recordings_arrange(&c->recordings, c->parts));
     TRY(vec_resize(&c->is_stray, c->parts->count));
@@ -215,6 +227,7 @@ static status assemble(job_checker *c) {
         TRY(check_times(c, check));
     if (*c->reason) return refuse(c);
     TRY(note_unknown_gpus(c));
+    doubt_late_cycles(c);
     if (!*c->doubt) return STATUS_OK;
     char note[2 * STATUS_MESSAGE_BYTES];
     snprintf(note, sizeof note,

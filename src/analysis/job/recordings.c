@@ -1,8 +1,12 @@
-// Files are cycles of one process if all that they say of the process agrees, and each ends before
-// the next begins.
+// Files are cycles of one process if all that they say of the process agrees, each ends before the
+// next begins, and the numbers of their steps go on rising.
 #include "analysis/job/recordings.h"
 
+#include <string.h>
+
+#include "base/decimal.h"
 #include "base/numbers.h"
+#include "knowledge/matcher.h"
 
 typedef struct {
     int64_t start_ns;
@@ -40,6 +44,27 @@ static status find_main_process(arranger *a, const profile *p, recording *r, uin
     return STATUS_OK;
 }
 
+// A profiler that numbers its steps, as in "ProfilerStep#12", counts on through all its cycles.
+static status find_step_numbers(const profile *p, uint32_t lead, recording *r) {
+    matcher known;
+    status result = matcher_init_for_names(&known, p);
+    EACH_ROW(range, &p->ranges) {
+        if (result != STATUS_OK) break;
+        const char *mark = strrchr(profile_text(p, range->name), '#');
+        int64_t number;
+        if (!mark || p->threads.at[range->thread].process != lead ||
+            !decimal_parse(mark + 1, strlen(mark + 1), 0, &number) || number < 0 ||
+            number == INT64_MAX ||
+            !matcher_has_role(&known, matcher_name(&known, CLUE_RANGE, range->name), ROLE_STEP))
+            continue;
+        if (!r->first_step) r->first_step = number + 1;
+        r->last_step = number + 1;
+    }
+    if (result == STATUS_OK) result = known.failure;
+    matcher_free(&known);
+    return result;
+}
+
 static status describe(arranger *a, const profile *p, recording *r) {
     uint32_t lead;
     TRY(find_main_process(a, p, r, &lead));
@@ -54,6 +79,7 @@ static status describe(arranger *a, const profile *p, recording *r) {
     r->is_imported = profile_is_imported(p);
     // `nostall run` records the whole life of a process, so an equal pid there is another process.
     r->may_be_a_cycle = r->start_ns && (r->is_imported || process->flags & PROCESS_STARTED_LATE);
+    if (r->may_be_a_cycle) TRY(find_step_numbers(p, lead, r));
     TRY(intern_text(&a->table->names, profile_text(p, process->host), &r->host));
     return intern_text(&a->table->names, profile_text(p, process->job), &r->job);
 }
@@ -140,16 +166,25 @@ static status refuse_combined_repeat(arranger *a) {
     return STATUS_OK;
 }
 
+// In a container, a job that is run again often has the same host and pid.
+static bool is_a_rerun(const recording *earlier, const recording *later) {
+    return earlier->end_ns <= later->start_ns && later->first_step &&
+           later->first_step <= earlier->last_step;
+}
+
 // Files that say the same and overlap are of several processes. Those take their cycles in turn, so
 // a file continues the earliest one that nothing has continued yet.
 static void chain_cycles(arranger *a) {
     file_place *places = a->places.at;
+    const recording *of_part = a->table->of_part.at;
     uint32_t key = 0;
     for (size_t i = 0, waiting = 0; i < a->places.count; i++) {
         if (places[i].group != key) waiting = i;
         key = places[i].group;
+        while (waiting < i && is_a_rerun(&of_part[places[waiting].part], &of_part[places[i].part]))
+            waiting++;
         places[i].continues =
-            waiting < i && a->table->of_part.at[places[waiting].part].end_ns <= places[i].start_ns;
+            waiting < i && of_part[places[waiting].part].end_ns <= places[i].start_ns;
         places[i].group = places[i].continues ? places[waiting++].group : places[i].part;
     }
 }

@@ -6,7 +6,9 @@
 // What a file says of its origin. Its main process is the one of the lowest rank that ran GPU work.
 typedef struct {
     int64_t start_ns, end_ns; // on its wall clock; both 0 for a file with no date
-    uint32_t host, job;       // ids in `names`, so that they can be compared between files
+    // The numbers of the main process's first and last step, plus 1; 0 if its steps have none.
+    int64_t first_step, last_step;
+    uint32_t host, job; // ids in `names`, so that they can be compared between files
     uint32_t pid, rank, world_size;
     uint32_t ordinal;    // of the main process's first GPU
     bool is_imported;    // from another tool
