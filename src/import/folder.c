@@ -1,5 +1,5 @@
-// Finds the traces in a folder. If it has none of its own, those of the folders in it are taken,
-// as when each rank writes to its own.
+// Finds the traces in a folder. If it has none of its own, or only some of a job's ranks, those of
+// the folders in it are taken, as when each rank writes to its own.
 #include <dirent.h>
 #include <errno.h>
 #include <limits.h>
@@ -11,6 +11,7 @@
 #include "base/text.h"
 #include "import/import.h"
 #include "import/members.h"
+#include "profile/rank_set.h"
 
 // Enough for log/plugins/profile/DATE/host.xplane.pb. It ends a loop of links, and the search of a
 // whole disk.
@@ -84,6 +85,46 @@ static status import_level(part_list *parts, name_list *folders) {
     return result;
 }
 
+static bool has_only_new_ranks(const rank_set *known, const profile *p) {
+    bool has_rank = false;
+    EACH_ROW(process, &p->processes) {
+        if (map_get(&known->ranks, process->rank)) return false;
+        has_rank |= process->rank != 0;
+    }
+    return has_rank;
+}
+
+// Imports a level if it holds just further ranks. Anything else there, such as an earlier run in
+// old/, must not spoil what was found above: the search then ends, with a note on the part `first`.
+static status import_further_ranks(part_list *parts, size_t first, const rank_set *known,
+                                   name_list *folders) {
+    size_t before = parts->count;
+    status result = import_level(parts, folders);
+    for (size_t i = before; i < parts->count && result == STATUS_OK; i++)
+        if (!has_only_new_ranks(known, &parts->at[i].p))
+            result =
+                FAIL(STATUS_BAD_INPUT, "%s is not a further rank; name the files to choose others",
+                     parts->at[i].name);
+    if (result == STATUS_OK) return STATUS_OK;
+    char note[STATUS_MESSAGE_BYTES + 64];
+    SET_TEXT(note, "the folders further down are left out: %s", status_message());
+    parts_truncate(parts, before);
+    names_free(folders);
+    return profile_add_note(&parts->at[first].p, note);
+}
+
+static status import_levels(part_list *parts, name_list *folders, rank_set *known) {
+    size_t first = parts->count;
+    for (int i = 0; i < MAX_LEVELS; i++) {
+        size_t before = parts->count;
+        TRY(before == first ? import_level(parts, folders)
+                            : import_further_ranks(parts, first, known, folders));
+        for (size_t k = before; k < parts->count; k++) TRY(rank_set_add(known, &parts->at[k].p));
+        if (parts->count > first && (!known->ranks.count || rank_set_is_whole(known))) break;
+    }
+    return STATUS_OK;
+}
+
 status import_folder(part_list *parts, const char *path) {
     char trace[PATH_MAX];
     SET_TEXT(trace, "%s/" ARCHIVE_TRACE, path);
@@ -95,9 +136,9 @@ status import_folder(part_list *parts, const char *path) {
     name_list folders = {0};
     TRY(vec_resize(&folders, 1));
     folders.at[0] = strdup(path);
-    status result = folders.at[0] ? STATUS_OK : FAIL_NO_MEMORY();
-    for (int i = 0; i < MAX_LEVELS && result == STATUS_OK && parts->count == before; i++)
-        result = import_level(parts, &folders);
+    rank_set known = {0};
+    status result = folders.at[0] ? import_levels(parts, &folders, &known) : FAIL_NO_MEMORY();
+    rank_set_free(&known);
     names_free(&folders);
     if (result != STATUS_OK || parts->count > before) return result;
     return FAIL(STATUS_BAD_INPUT,

@@ -11,6 +11,7 @@
 #include "base/utf8.h"
 #include "knowledge/kernel_names.h"
 #include "profile/origin.h"
+#include "profile/rank_set.h"
 
 // "run" for Python's "case.<locals>.run", and "main" for C++'s "main::{lambda#1}::operator()".
 static phrase plain_function(const char *name) {
@@ -215,6 +216,25 @@ phrase alignment_phrase(const profile *p) {
     return out;
 }
 
+// This is not a stored note, which would outlive the combining of a profile with the other ranks.
+static bool describe_missing_ranks(const profile *p, note_cursor *at) {
+    rank_set set = {0};
+    bool lacks_some =
+        rank_set_add(&set, p) == STATUS_OK && set.world_size && !rank_set_is_whole(&set);
+    if (lacks_some) {
+        uint32_t first = 0;
+        while (map_get(&set.ranks, first + 1)) first++;
+        size_t others = set.world_size - set.ranks.count - 1;
+        char more[32] = "";
+        if (others) snprintf(more, sizeof more, " and %zu more", others);
+        snprintf(at->text, sizeof at->text,
+                 "Note: this covers %zu of the job's %u ranks, and lacks rank %u%s.",
+                 set.ranks.count, set.world_size, first, more);
+    }
+    rank_set_free(&set);
+    return lacks_some;
+}
+
 static bool describe_files(const analysis *a, note_cursor *at) {
     if (a->p->files.count == 1) return false;
     snprintf(at->text, sizeof at->text, "%s", alignment_phrase(a->p).text);
@@ -260,9 +280,13 @@ static bool describe_profilers_cost(const analysis *a, note_cursor *at) {
     return true;
 }
 
-// The cursor counts the processes, then the notes, and then the remarks on the whole run.
+// Missing ranks come first, since the text shows only a few notes. The cursor then counts the
+// processes, the notes, and the remarks on the whole run.
 bool report_next_note(const analysis *a, note_cursor *at) {
     const profile *p = a->p;
+    bool is_first = !at->has_begun;
+    at->has_begun = true;
+    if (is_first && describe_missing_ranks(p, at)) return true;
     size_t spans_at = p->processes.count + p->notes.count - 1;
     while (++at->next < spans_at) {
         uint32_t number = (uint32_t)at->next;

@@ -32,6 +32,7 @@ phrase alignment_phrase(const profile *p);
 // All zeroes is the start.
 typedef struct {
     size_t next;
+    bool has_begun;
     char text[1024];
 } note_cursor;
 

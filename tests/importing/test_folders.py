@@ -42,6 +42,26 @@ def test_a_folder_reads_as_its_traces_do(nostall, report, traces, log, pattern):
     assert nostall("diff", "--fail-over", 0, log, log).returncode == 0
 
 
+@pytest.mark.parametrize("size", [{}, {"world_size": 3}], ids=["unsized", "sized"])
+def test_ranks_are_found_at_several_depths(report, traces, log, size):
+    paths = [log / name / "trace.json" for name in ("", "node1", "node2/gpu0")]
+    for n, path in enumerate(paths):
+        path.parent.mkdir(parents=True, exist_ok=True)
+        traces.rank(n, steps=4, distributedInfo={"rank": n} | size).save(path)
+    assert report(log) == report(*paths)
+
+
+@pytest.mark.parametrize("is_damaged", [False, True])
+def test_another_run_further_down_is_left_out_and_named(report, traces, log, is_damaged):
+    write(traces, log, "{}.json")
+    old = write(traces, log, "old/{}.json", ranks=3)[0]
+    if is_damaged:
+        old.write_bytes(old.read_bytes()[:500])
+    found = report(log)
+    assert [device["rank"] for device in found["devices"]] == [0, 1]
+    assert any("left out" in note and str(old) in note for note in found["notes"])
+
+
 def test_a_folder_of_profiles(nostall, report, traces, log, tmp_path):
     for path in write(traces, tmp_path, "rank{}.json"):
         assert nostall("combine", "-o", log / f"{path.stem}.nostall", path).returncode == 0

@@ -50,6 +50,19 @@ def test_the_peak_is_that_of_the_fullest_gpu(report, traces, saved, has_hosts, h
     assert not any("the same one" in note for note in found["notes"])
 
 
+def test_missing_ranks_are_counted(nostall, report, traces, saved, tmp_path):
+    def said(*files):
+        return [note for note in report(*files)["notes"] if "of the job's" in note]
+
+    paths = saved(traces.holding(GIB, **of_job(rank, 4)) for rank in range(4))
+    note = "Note: this covers 2 of the job's 4 ranks, and lacks rank 1 and 1 more."
+    assert note in nostall("report", paths[0], paths[3]).stdout
+    assert nostall("combine", "-o", tmp_path / "half", paths[0], paths[3]).returncode == 0
+    assert said(paths[0], paths[3]) == said(tmp_path / "half") == [note]
+    assert said(*paths) == said(tmp_path / "half", *paths[1:3]) == []
+    assert "1 of the job's 4 ranks" in said(paths[2])[0]
+
+
 def test_gpus_that_may_be_one_are_named(report, traces, saved):
     found = report(*saved(traces.holding(GIB, pid=pid, host_name="node") for pid in (1, 2)))
     assert found["memory"]["device"]["peak_bytes"] == GIB
