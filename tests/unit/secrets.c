@@ -48,8 +48,18 @@ static const char *const texts[] = {
     "--password «$FAK3FAK3» --db-password «-Xk29fake» --passwd «/fake/9» --db_pass=«{FAKE}»",
     "--api-key «{FAKE}» --secret «/fake9» --token «-Xk29fake» --password «--Fake» --password -v",
     "sshpass -p «-fake» ssh a https://me:«$FAKE»@a.invalid https://me:$PASSWORD@a.invalid",
-    "--cfg {\"api_keys\": [\"«fakefake»\"], \"cookies\": {\"session\": \"«fakefake»\"}} --name \"a "
-    "run\"",
+    "--cfg {\"api_keys\": [\"«fakefake»\"], \"cookies\": {\"session\": \"«fakefake»\"}} -n \"a\"",
+    "--password_db «fake» --password-prod=«/fake» DB_PASSWORD_EU_WEST=«1234» --db-pass-old «fake»",
+    "--api-key-prod «fakefake» HF_TOKEN_WRITE=«fakefake» --conf db.password.prod=«fakefake»",
+    "--conf fs.azure.account.key.acct.blob.core.windows.net=«Fake+fake/Fake+fake/Fake+fake==» -v",
+    "--conf fs.azure.account.oauth2.client.secret.acct.dfs.core.windows.net=«fake~fake»",
+    "key=«Fake+fake/Fake+fake/Fake+fake==» key=data/ImageNet/train/images/large",
+    "jdbc:oracle:thin:scott/«fake»@h.invalid:1521:x jdbc:oracle:oci:me/«f@ke»@//h.invalid/x",
+    "--auth-header «FAKE-0000-0000»",
+    "sqlplus scott/«fake»@runs jdbc:oracle:thin:@//h.invalid:1521/x org/model@main",
+    "--cfg '{\"user\":\"a\",\"pass\":\"«fakefake»\"}' user=a,pass=«fakefake»",
+    "{\"pass\": \"backward\"}",
+    "mc alias set s3 AKIA«FAKEFAKEFAKEFAKE» «/Fake+fake/Fake+fake/Fake» /data/sets/imagenet/train",
     "python -c cfg.set('password', '«fake»'); print('finished')",
 
     "--session-tokens 512 --train_tokens 1_000_000_000_000 --dataset-key wikitext-103-2016",
@@ -57,6 +67,9 @@ static const char *const texts[] = {
     "--pad_token <|endoftext|> --eos_token_id=2 --instance_token person --token 50256",
     "--use_auth_token --fast --use_auth_token True --no-password train.py --pass forward",
     "--use_auth_token -j8 --use_auth_token -verbose --password --fp16 --secret /run/secrets/db2",
+    "--password-file secrets.txt --password-stdin registry.invalid --password-min-length 12",
+    "python password_model.py data.txt --secret_bits 48 --api-key-header X-Api-Key",
+    "password.py:12 --token_dropout uniform --first-token-pooling average",
     "--token-file /run/token --api-key-env OPENAI_API_KEY --private-key ~/.ssh/id --key input_ids",
     "--token $HF_TOKEN --password ${PASSWORD} --secret $(cat secret) PWD=/home/me",
     "--key model.layers.10.mlp.0.weight --cache_key run_20240101 --model hf_GPT2_large sk-learn",
@@ -107,6 +120,8 @@ static const char *const lines[] = {
     "password: str = b64decode(b\"«ZmFrZQ==»\") if mode == \"prod\" else \"«fake»\"",
     "cfg[\"db\"][\"password\"] = cfg[\"a\"].get(\"b\", env(\"B\", \"«fake»\")); name = \"run\"",
     "json.loads('{\"api_keys\": [\"«fakefake»\"], \"cookies\": {\"session\": \"«fakefake»\"}}')",
+    "Minio(\"h.invalid\", \"AKIA«FAKEFAKEFAKEFAKE»\", \"«Fake/fake/Fake+fake/Fake»\")",
+    "connect(password_db=\"«a»\")",
     "token = os.getenv(\"T\", \"«fakefake»\"); secret = cfg.pop(\"s\", \"«cut before its quo»",
 
     "f(token=a if mode == \"training\" else b, name=\"attention\", api_key=key, b=\"public\")",
@@ -181,8 +196,8 @@ static void test_commands(void) {
 }
 
 static void test_a_password_may_start_with_anything(void) {
-    for (char first = '!'; first <= '~'; first++) {
-        char value[] = {first, 'F', 'A', 'K', '3', '\0'};
+    for (int first = '!'; first <= '~'; first++) {
+        char value[] = {(char)first, 'F', 'A', 'K', '3', '\0'};
         check_command((char *[]){"x", "--password", value, "-v", NULL}, "x --password *** -v");
     }
     check_command((char *[]){"x", "--password", "$(fake", "--db-password=${fake}", NULL},
@@ -197,9 +212,9 @@ static void test_an_address_that_was_cut(void) {
 
 // If the time were quadratic, these would take hours.
 static void test_long_repetitions(void) {
-    static const char *const pieces[] = {"key=",      "sk-",          "a://b:", "login(",
-                                         "--auth a ", "http://hook/", "token ", "'key',",
-                                         "a",         "key=(",        "'a' "};
+    static const char *const pieces[] = {
+        "key=",   "sk-", "a://b:", "login(", "--auth a ", "http://hook/",         "token ",
+        "'key',", "a",   "key=(",  "'a' ",   "thin:a/",   "AKIAFAKEFAKEFAKEFAKE "};
     enum { SIZE = 256 * KIB };
     static char text[SIZE + 1];
     text_buffer out = {0};

@@ -24,6 +24,12 @@ static const char everyday_uses[] =
     " output target source metric state dict json column prompt rng prng random public forward"
     " backward dataset data ckpt checkpoint run think reward loss ";
 
+// What makes a name say something about a secret, such as where it is, and not give it.
+static const char descriptions[] = " file path dir name env var url type len length size dim ids ";
+
+// The same, but these may give it after all, as auth_header does.
+static const char loose_descriptions[] = " stdin prompt header field policy uri ";
+
 // Each is looked for in the plural too. A setting is a flag, or a name in capitals.
 #define NOUN(text) text, sizeof(text) - 1
 static const struct {
@@ -109,10 +115,35 @@ static suspicion suspicion_of_part(slice part, slice before) {
     return SECRET_NEVER;
 }
 
+// Judges the parts before the last one, which then only says which secret it is. --password-prod,
+// HF_TOKEN_READ and account.key.HOST hold secrets, where token_dropout and secret_bits do not.
+// `next` is the character after the whole name.
+static suspicion suspicion_of_qualified(slice name, char next) {
+    const char *end = name.end;
+    suspicion most = SECRET_NEVER;
+    for (int parts = 0; name.end > name.at; parts++) {
+        slice part = take_last_part(&name);
+        suspicion level = suspicion_of_part(part, name);
+        if (level < (parts ? SECRET_CERTAIN : SECRET_LIKELY)) continue;
+        // After a dot may come a method or a file's type, and those are not given a value.
+        bool is_dotted = memchr(part.end, '.', (size_t)(end - part.end)) != NULL;
+        if (level == SECRET_LIKELY || (is_dotted && !is_one_of(next, "=")))
+            level = SECRET_POSSIBLE;
+        else if (level == SECRET_CERTAIN || is_dotted)
+            level = SECRET_LIKELY;
+        most = at_least(most, level);
+    }
+    return most;
+}
+
 suspicion suspicion_of(slice name) {
+    const char *end = name.end;
     if (slice_size(name) > CLUE_MAX_BYTES) name.at = name.end - CLUE_MAX_BYTES;
     slice last = take_last_part(&name);
     suspicion level = suspicion_of_part(last, name);
+    // By itself and with a value, as in {"user": "me", "pass": "X"}, it is no pass of a compiler.
+    if (name.at == name.end && is_one_of(*end, "=\\" QUOTES) && is_listed(last, " pass "))
+        return SECRET_LIKELY;
     if (level != SECRET_NEVER) return level;
     if (slice_size(last) && is_one_of(last.end[-1], "sS")) {
         // A plural is often a count, as in --session-tokens 512.
@@ -120,10 +151,7 @@ suspicion suspicion_of(slice name) {
         if (level >= SECRET_CERTAIN) return SECRET_LIKELY;
         if (level != SECRET_NEVER) return SECRET_POSSIBLE;
     }
-    // HF_TOKEN_READ and SECRET_KEY_BASE hold secrets, where token_dropout and secret_bits do not.
-    slice part = take_last_part(&name);
-    bool is_qualified =
-        suspicion_of_part(part, name) >= SECRET_LIKELY &&
-        !is_listed(last, " file path dir name env var url type len length size dim ids ");
-    return is_qualified ? SECRET_POSSIBLE : SECRET_NEVER;
+    level = suspicion_of_qualified(name, *end);
+    if (level == SECRET_NEVER || is_listed(last, descriptions)) return SECRET_NEVER;
+    return is_listed(last, loose_descriptions) ? SECRET_POSSIBLE : level;
 }

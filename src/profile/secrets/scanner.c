@@ -11,6 +11,9 @@
 // may have been cut before it came here, and have lost the "@" that follows a password.
 enum { CUT_MIN_BYTES = 190 };
 
+// AWS issues secrets of 40 characters, and stores that copy its interface may issue shorter ones.
+enum { KEY_SECRET_MIN_BYTES = 20 };
+
 typedef struct {
     const char *text, *end;
     const char *copied; // all before this is in `out`, and is not looked at again
@@ -21,7 +24,8 @@ typedef struct {
     const char *literal_end;
     suspicion of_option;    // of the latest quoted flag, as in add_argument("--token", default="X")
     const char *wary_until; // a name that suggests a secret makes generated words suspect this far
-    const char *tool_flag;  // with which a program that was named earlier takes a password
+    const char *key_id_until; // the id of an AWS key makes Base64 suspect this far
+    const char *tool_flag;    // with which a program that was named earlier takes a password
 } scanner;
 
 // Flags that are too short to say anything, except after the name of their program.
@@ -354,6 +358,21 @@ static void hide_in_address(scanner *s, const char *at, slice scheme) {
         hide(s, (slice){colon + 1, sign});
 }
 
+// Oracle writes USER/PASSWORD@HOST, which elsewhere is a model and its revision. `word` is what
+// may stand before it: the driver of a JDBC address, or a program.
+static void follow_oracle(scanner *s, slice word) {
+    if (!is_one_of(*word.end, ": ") ||
+        !is_listed(word, *word.end == ':' ? " thin oci oci8 " : " sqlplus sqlldr expdp impdp "))
+        return;
+    const char *end = within_reach(word.end, end_of_text(s, word.end));
+    const char *slash = find_any(word.end + 1, end, "/@" SPACES);
+    if (slash >= end || *slash != '/') return;
+    end = find_any(slash, end, SPACES);
+    const char *sign = find_any(slash, end, "@");
+    slice password = {slash + 1, sign < end ? sign_before_host(sign, end) : end};
+    if (is_secret(password, SECRET_PASSWORD)) hide(s, password);
+}
+
 // Whoever has the address of a webhook can post to it, so its path is the secret. `at` is after
 // the scheme.
 static void hide_webhook(scanner *s, const char *at) {
@@ -373,6 +392,8 @@ static void look_at_word(scanner *s, slice word) {
                            is_one_of(word.at[-1], "%\\"));
         slice body;
         if (starts_run && at >= s->copied && find_shaped_token(at, &body)) hide(s, body);
+        if (starts_run && (starts_with(at, "AKIA") || starts_with(at, "ASIA")) && s->copied > at)
+            s->key_id_until = within_reach(word.end, s->end);
     }
     // The next flag has a value of its own.
     if (*word.at == '-') s->wary_until = s->text;
@@ -389,14 +410,25 @@ static void look_at_word(scanner *s, slice word) {
             if (name_ends_in(word, " http https ")) hide_webhook(s, word.end + 3);
             return;
         }
-        if (*word.end == ':' && word.end[1] != ':' &&
+        if (*word.end == ':' && word.end[1] != ':' && !starts_with(word.at, "jdbc:oracle:") &&
             (word.at == s->text || is_one_of(word.at[-1], " =" QUOTES)))
             hide_in_address(s, word.at, (slice){word.at, word.at});
         follow_tool(s, word);
+        follow_oracle(s, word);
         follow_user_flag(s, word);
         follow_login_flag(s, word);
     }
     if (s->copied < word.end) follow_name(s, word);
+}
+
+// The secret that goes with the id of an AWS key has no prefix, and is often the next argument.
+static void hide_key_secret(scanner *s, const char *at) {
+    if (!is_one_of(at[-1], ":,=" SPACES QUOTES)) return;
+    slice run = {at, at};
+    while (is_alphanumeric(*run.end) || is_one_of(*run.end, "+/")) run.end++;
+    if (slice_size(run) >= KEY_SECRET_MIN_BYTES && !is_in_name(*run.end) && is_in_text(s, at) &&
+        is_secret(run, SECRET_PROBABLE))
+        hide(s, run);
 }
 
 // Keeps track of the literals and comments of code, and gives the next place to look at.
@@ -417,9 +449,11 @@ static status scan(const char *text, text_syntax syntax, text_buffer *out) {
                  out,
                  .literal_end = text,
                  .wary_until = text,
+                 .key_id_until = text,
                  .is_code = syntax == SECRETS_IN_CODE};
     out->count = 0;
     for (const char *at = text; at < s.end;) {
+        if (at < s.key_id_until) hide_key_secret(&s, at);
         slice word = {at, at};
         while (is_in_name(*word.end)) word.end++;
         at = word.end > at ? word.end : pass_punctuation(&s, at);

@@ -89,7 +89,9 @@ static bool has_between(slice s, char first, char last) {
 
 static bool looks_random(slice s) {
     if (!has_between(s, 'a', 'z') && !has_between(s, 'A', 'Z')) return false;
-    return has_generated_run(s, ANY_RUN_BYTES) ||
+    // Base64 breaks its runs with "+" and "/", as a path does, but no path ends in its padding.
+    bool is_base64 = slice_size(s) >= ANY_RUN_BYTES && s.end[-1] == '=' && has_only(s, "+/=");
+    return is_base64 || has_generated_run(s, ANY_RUN_BYTES) ||
            (slice_size(s) >= RANDOM_MIN_BYTES && has_only(s, "-_+=") &&
             count_digits(s) >= RANDOM_MIN_DIGITS);
 }
