@@ -145,6 +145,8 @@ static status choose_and_read(const import_source *source) {
         i++;
     source->failure->is_foreign = i + 1 == COUNT_OF(formats);
     if (formats[i].refusal) return FAIL(STATUS_BAD_INPUT, "%s", formats[i].refusal);
+    // Only a database has to be opened to see whose it is.
+    if (!source->parts && formats[i].read != import_nsight_sqlite) return STATUS_OK;
     if (formats[i].copy_name && !source->path)
         return import_copy(source, formats[i].read, formats[i].copy_name);
     return formats[i].read(source);

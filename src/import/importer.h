@@ -11,7 +11,7 @@ typedef struct {
 } import_failure;
 
 typedef struct {
-    part_list *parts;
+    part_list *parts; // NULL to find out only whether the file is foreign, without reading it all
     stream *bytes;    // with the start of the file in its window
     const char *name; // for people
     const char *path; // of a plain file with the same bytes; never NULL for those that ask for one

@@ -1,7 +1,9 @@
 """Folders and zips of traces: which of their files are read."""
 
+import contextlib
 import gzip
 import shutil
+import sqlite3
 
 import pytest
 
@@ -36,6 +38,8 @@ def test_a_folder_reads_as_its_traces_do(nostall, report, traces, log, pattern):
     (log / "config.json").write_text('{"rate": 0.1}')
     (log / "losses.json").write_text("[0.5, 0.25]")
     (log / "metrics.csv").write_text("step,loss\n1,0.5\n")
+    with contextlib.closing(sqlite3.connect(log / "mlflow.sqlite")) as database:
+        database.execute("CREATE TABLE runs (name)")
     (log / "._rank0.json").write_bytes(b"\0\5\x16\7")
     assert report(log) == report(f"{log}/") == report(*paths)
     assert report(shutil.make_archive(log, "zip", log))["collectives"] == report(log)["collectives"]
@@ -76,6 +80,25 @@ def test_files_of_another_kind_are_named_when_left_out(nostall, report, traces, 
         found = report(source)
         assert len(found["devices"]) == 2
         assert any("leaves out" in note and "old.nostall" in note for note in found["notes"])
+
+
+def test_a_run_that_shared_a_name_is_named_when_left_out(nostall, report, traces, log, tmp_path):
+    paths = write(traces, tmp_path, "{}.json")
+    for name, path in zip(("job.nostall", "job.nostall.2"), paths, strict=True):
+        assert nostall("combine", "-o", log / name, path).returncode == 0
+    shutil.copy(log / "job.nostall", log / "job.nostall.old")
+    assert any(f"leaves out {log}/job.nostall.2;" in note for note in report(log)["notes"])
+
+
+def test_an_nsight_export_is_not_taken_for_another_database(nostall, report, traces, log):
+    export = log / "run.sqlite"
+    traces.nsight_loop(3).save(export)
+    (trace,) = write(traces, log, "{}.pt.trace.json", ranks=1)
+    assert any(f"leaves out {export};" in note for note in report(log)["notes"])
+    trace.rename(log / "0.json")
+    export.write_bytes(export.read_bytes()[: export.stat().st_size // 2])
+    done = nostall("report", log)
+    assert (done.returncode, str(export) in done.stderr) == (1, True)
 
 
 @pytest.mark.parametrize("pattern", ["{}.pt.trace.json", "{}.json"])

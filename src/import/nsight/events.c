@@ -224,7 +224,7 @@ static const nsight_reader readers[] = {
     {"PROFILER_OVERHEAD", "start end globalTid nameId", add_overhead, NULL},
 };
 
-static status check_is_nsight(const nsight_export *x) {
+static status check_is_nsight(const nsight_export *x, import_failure *failure) {
     if (nsight_has_table(x, "StringTable") && !nsight_has_table(x, "StringIds"))
         return FAIL(STATUS_BAD_INPUT,
                     "it is from nvprof or the Visual Profiler; trace the program with "
@@ -233,6 +233,7 @@ static status check_is_nsight(const nsight_export *x) {
     for (size_t i = 0; i < COUNT_OF(readers); i++)
         is_nsight |= nsight_has_table(x, readers[i].table);
     if (is_nsight) return STATUS_OK;
+    failure->is_foreign = true;
     return FAIL(STATUS_BAD_INPUT,
                 "it is an SQLite database, but not an Nsight Systems export; make one "
                 "with nsys export --type sqlite");
@@ -268,9 +269,13 @@ static status note_what_is_missing(nsight_export *x) {
                         x->callchains.count ? "functions and ranges" : "NVTX ranges");
 }
 
-static status read_export(nsight_export *x, const char *path) {
-    TRY(nsight_open(x, path));
-    TRY(check_is_nsight(x));
+static status read_export(nsight_export *x, const import_source *source) {
+    TRY(nsight_open(x, source->path));
+    TRY(check_is_nsight(x, source->failure));
+    if (!source->parts) return STATUS_OK;
+    profile_part *part;
+    TRY(parts_add(source->parts, source->name, &part));
+    TRY(builder_init(&x->b, &part->p, TOOL_NSIGHT));
     TRY(nsight_read(x, readers, COUNT_OF(readers)));
     EACH_ROW(s, &x->b.scopes)
         s->domain = map_get(&x->domains, map_key(x->b.p->threads.at[s->thread].process, s->domain));
@@ -280,11 +285,8 @@ static status read_export(nsight_export *x, const char *path) {
 }
 
 status import_nsight_sqlite(const import_source *source) {
-    profile_part *part;
-    TRY(parts_add(source->parts, source->name, &part));
     nsight_export x = {0};
-    status result = builder_init(&x.b, &part->p, TOOL_NSIGHT);
-    if (result == STATUS_OK) result = read_export(&x, source->path);
+    status result = read_export(&x, source);
     nsight_close(&x);
     builder_free(&x.b);
     return result;
