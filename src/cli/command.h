@@ -8,7 +8,7 @@
 
 enum { EXIT_DONE = 0, EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
-enum { MAX_OPTIONS = 32, MAX_REPEATS = 32 };
+enum { MAX_OPTIONS = 48, MAX_REPEATS = 32 };
 
 // The letter of an option whose short form is its value alone, as in -19.
 enum { BARE_NUMBER = '#' };

@@ -45,6 +45,15 @@ from zstd_frames import MIB, noise, raw_frame, unpacked
         (["-3x", "a"], 2, "unknown option '-3x'"),
         (["-#", "a"], 2, "unknown option '-#'"),
         (["-d", "--memory=1", "a.zst"], 2, "--memory takes a size of at least 1K"),
+        (["--format=gzip", "a"], 2, "only --format=zstd"),
+        (["--adapt=fast", "a"], 2, "--adapt takes min=N,max=N"),
+        (["--auto-threads=all", "a"], 2, "physical or logical"),
+        (["--stream-size=1", "-o", "b"], 1, "does not have the 1 bytes of --stream-size"),
+        (["-c", "--device", "gpu", "--rsyncable", "a"], 1, "cannot compress with --rsyncable"),
+        (["--filelist", "/dev/null"], 1, "names no file"),
+        (["--filelist", "a.zst"], 1, "has a NUL"),
+        (["--filelist", "."], 1, "Is a directory"),
+        (["--output-dir-flat", "no", "a"], 1, "cannot write no/a.zst"),
         (["-o=", "a"], 2, "--output needs its OUT"),
         (["-d", "-o", "b", "a.zst", "a.zst"], 2, "-o takes one input"),
         (["-d", "--device", "tpu", "a.zst"], 2, "auto, gpu or cpu"),
@@ -100,6 +109,12 @@ AS_IN_ZSTD = [
     ("-t b.zst b.zst -o /dev/null", "a b.zst"),
     ("-t --rm b.zst -o q", "a b.zst"),
     ("--no-check -C -c a", "a b.zst"),
+    ("--uncompress b.zst", "a b b.zst"),
+    ("--format=zstd --adapt --no-asyncio --asyncio --auto-threads=logical a", "a a.zst b.zst"),
+    ("--progress --no-content-size a", "a a.zst b.zst"),
+    ("--no-content-size --content-size --stream-size=99 a", "a a.zst b.zst"),
+    ("--output-dir-mirror m ./a", "a b.zst m/a.zst"),
+    ("--output-dir-flat m a -o q", "a b.zst q"),
 ]
 
 
@@ -115,6 +130,23 @@ def test_words_mean_what_they_do_in_zstd(zstd, folder, tmp_path, words, names):
         folder.write(files)
         output = subprocess.check_output(["zstd", *words.split()], cwd=tmp_path)
         assert (done.stdout, ours) == (output, folder.read())
+
+
+@pytest.mark.skipif(not shutil.which("zstd"), reason="zstd is not installed")
+@pytest.mark.parametrize(
+    "words", ["--rsyncable -B1M", "-B1M", "--size-hint=1000", f"--stream-size={4 * MIB}"]
+)
+def test_tuning_gives_the_bytes_that_zstd_gives(zstd, words):
+    content = bytes(byte & 15 for byte in noise(MIB // 2)) * 8
+    made = zstd(f"-T2 {words}", input=content).stdout
+    assert made != zstd("-T2", input=content).stdout
+    assert made == subprocess.check_output(["zstd", "-T2", *words.split()], input=content)
+
+
+@pytest.mark.parametrize(("words", "level"), [("--adapt=min=7,max=9", 7), ("-9 --adapt=max=1", 1)])
+def test_the_level_stays_within_the_bounds_of_adapt(zstd, words, level):
+    content = bytes(byte & 3 for byte in noise(MIB // 8))
+    assert zstd(words, input=content).stdout == zstd(f"-{level}", input=content).stdout
 
 
 def test_the_version_is_nostalls(zstd, nostall):

@@ -99,6 +99,36 @@ def test_other_files_in_a_tree_are_named_and_stop_nothing(zstd, folder):
     assert folder.read()["d/b"] == b"content"
 
 
+def test_a_tree_is_mirrored_with_its_rights(zstd, folder, tmp_path):
+    files = folder.write({"d/a": b"1", "d/e/a": b"2"})
+    (tmp_path / "d/e").chmod(0o700)
+    assert zstd("-r --rm --output-dir-mirror m d").returncode == 0
+    assert set(folder.read()) == {"m/d/a.zst", "m/d/e/a.zst"}
+    assert (tmp_path / "m/d/e").stat().st_mode & 0o777 == 0o700
+    assert zstd("-dr --rm --output-dir-mirror=n m").returncode == 0
+    assert folder.read() == {f"n/m/{name}": content for name, content in files.items()}
+
+
+def test_nothing_leaves_a_mirror(zstd, folder):
+    files = folder.write({"d/a": b"1"})
+    assert b"would lie outside m" in zstd("--output-dir-mirror m d/../d/a").stderr
+    assert folder.read() == files
+
+
+def test_two_inputs_never_share_an_output(zstd, folder):
+    folder.write({"d/a.zst": raw_frame(b"1"), "e/a.zst": raw_frame(b"2"), "flat/a": b"old"})
+    done = zstd("-dfr --rm --output-dir-flat flat d e")
+    assert (done.returncode, b"flat/a is the output of an earlier" in done.stderr) == (1, True)
+    assert folder.read() == {"flat/a": b"1", "e/a.zst": raw_frame(b"2")}
+
+
+def test_lists_name_more_inputs(zstd, folder):
+    files = folder.write({"a b": b"", "c": b"", "d/e": b"", "one": b"a b\n\nc", "two": b"d\n"})
+    done = zstd("-r --filelist one --filelist=two", input=b"not read")
+    assert (done.returncode, done.stdout) == (0, b"")
+    assert set(folder.read()) == {*files, "a b.zst", "c.zst", "d/e.zst"}
+
+
 def test_compressed_files_are_left_out_on_request(zstd, folder):
     files = folder.write({"d/a": b"1", "d/b.zst": b"2", "c.tar.gz": b"3"})
     assert zstd("-r --exclude-compressed d c.tar.gz").returncode == 0

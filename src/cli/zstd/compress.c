@@ -2,6 +2,8 @@
 // some readers stop after the first, and a cut between two could not be told from the end.
 #include "cli/zstd/compress.h"
 
+#include <inttypes.h>
+#include <limits.h>
 #include <stdlib.h>
 
 #include "base/numbers.h"
@@ -13,6 +15,10 @@ enum {
     MIN_PATCH_WINDOW_LOG = 23, // no less than any plain level has without a patch
     MAX_GPU_LEVEL = 9,         // at which its strong level has about nine tenths of libzstd's ratio
 };
+
+// Parameters of libzstd's that only this command sets.
+enum { LIBZSTD_CONTENT_SIZE = 200, LIBZSTD_JOB_SIZE = 401 };
+enum { LIBZSTD_RSYNCABLE = 500, LIBZSTD_SIZE_HINT = 1004 };
 
 // In bytes a nanosecond. The first is libzstd's at levels 1 to 3 on a Xeon with all cores loaded.
 // The second is that of the one thread that reads, hashes and writes for an H200.
@@ -62,6 +68,30 @@ static int window_log_for(const stream_settings *settings, const stream_files *f
     return log;
 }
 
+static bool has_stated_size(const stream_settings *settings, const stream_files *files) {
+    return settings->stated_bytes >= 0 && !files->is_named_file;
+}
+
+static status check_stated_size(const stream_settings *settings, const stream_files *files) {
+    uint64_t stated_bytes = (uint64_t)settings->stated_bytes;
+    if (!has_stated_size(settings, files) || files->read_bytes == stated_bytes ||
+        (files->read_bytes < stated_bytes && !files->has_ended))
+        return STATUS_OK;
+    return FAIL(STATUS_BAD_INPUT, "%s does not have the %" PRIu64 " bytes of --stream-size",
+                files->input_name, stated_bytes);
+}
+
+// The sizes only tune, so a libzstd that refuses them may go without.
+static status tune_frame(ZSTD_CCtx *context, const stream_settings *s) {
+    libzstd.ZSTD_CCtx_setParameter(context, LIBZSTD_CONTENT_SIZE, !s->omits_size);
+    libzstd.ZSTD_CCtx_setParameter(context, LIBZSTD_JOB_SIZE, (int)min64(s->job_bytes, INT_MAX));
+    libzstd.ZSTD_CCtx_setParameter(context, LIBZSTD_SIZE_HINT, (int)min64(s->hint_bytes, INT_MAX));
+    if (s->is_rsyncable &&
+        libzstd.ZSTD_isError(libzstd.ZSTD_CCtx_setParameter(context, LIBZSTD_RSYNCABLE, 1)))
+        return FAIL(STATUS_UNAVAILABLE, "--rsyncable needs a libzstd that was built with threads");
+    return STATUS_OK;
+}
+
 static status begin_frame(const stream_compressor *c, const stream_files *files) {
     ZSTD_CCtx *context = c->context;
     libzstd.ZSTD_CCtx_reset(context, LIBZSTD_RESET_SESSION);
@@ -73,7 +103,10 @@ static status begin_frame(const stream_compressor *c, const stream_files *files)
     }
     // A libzstd that was built without threads refuses this, and works on the caller's.
     libzstd.ZSTD_CCtx_setParameter(context, LIBZSTD_WORKERS, c->thread_count);
-    libzstd.ZSTD_CCtx_setPledgedSrcSize(context, stream_known_bytes(files));
+    TRY(tune_frame(context, c->settings));
+    libzstd.ZSTD_CCtx_setPledgedSrcSize(context, has_stated_size(c->settings, files)
+                                                     ? (uint64_t)c->settings->stated_bytes
+                                                     : stream_known_bytes(files));
     const dictionary_file *d = c->settings->dictionary;
     if (!d || !d->is_prefix) return STATUS_OK;
     return check_libzstd(files, libzstd.ZSTD_CCtx_refPrefix(context, d->bytes, d->size_bytes));
@@ -84,6 +117,7 @@ static status compress_with_libzstd(stream_compressor *c, stream_files *files) {
     for (bool is_first = true; !files->has_ended; is_first = false) {
         libzstd_input in = {c->input, 0, 0};
         TRY(stream_read_steady(files, c->input, PIECE_BYTES, &in.size));
+        TRY(check_stated_size(c->settings, files));
         if (is_first) TRY(begin_frame(c, files));
         size_t unflushed_bytes;
         do {
@@ -104,6 +138,9 @@ static status compress_with_libzstd(stream_compressor *c, stream_files *files) {
 static const char *beyond_the_gpu(const stream_settings *s) {
     if (s->dictionary) return "-D or --patch-from";
     if (s->long_window_log) return "--long";
+    if (s->is_rsyncable) return "--rsyncable";
+    if (s->omits_size) return "--no-content-size";
+    if (s->stated_bytes >= 0) return "--stream-size";
     return s->level > MAX_GPU_LEVEL ? "a level above 9" : NULL;
 }
 

@@ -20,7 +20,8 @@
 typedef struct {
     const file_settings *settings;
     VEC(char *) inputs;
-    size_t skipped_links;
+    size_t operand_count, skipped_links;
+    intern_table outputs; // those in the folder for outputs
     stream_compressor compressor;
     stream_decoder decoder;
     frame_totals listed;
@@ -89,6 +90,7 @@ static status add_folder(file_job *job, char *path) {
 
 static status add_operand(file_job *job, char *path) {
     const file_settings *s = job->settings;
+    job->operand_count++;
     struct stat found;
     if (is_standard(path) || stat(path, &found)) return add_input(job, path);
     if (s->recurses && S_ISDIR(found.st_mode)) return add_folder(job, path);
@@ -100,6 +102,27 @@ static status add_operand(file_job *job, char *path) {
     skip_link(job, path);
     job->skipped_links++;
     return STATUS_OK;
+}
+
+static status add_list(file_job *job, const char *path) {
+    FILE *list = fopen(path, "re");
+    if (!list) return cannot_read(path);
+    size_t count_before = job->operand_count, capacity_bytes = 0;
+    char *line = NULL;
+    status result = STATUS_OK;
+    for (ssize_t size; result == STATUS_OK && (size = getline(&line, &capacity_bytes, list)) > 0;) {
+        if (line[size - 1] == '\n') line[--size] = '\0';
+        if (strlen(line) < (size_t)size)
+            result = FAIL(STATUS_BAD_INPUT, "%s has a NUL; give one name on each line", path);
+        else if (size)
+            report(job, add_operand(job, line));
+    }
+    if (result == STATUS_OK && !feof(list)) result = cannot_read(path);
+    if (result == STATUS_OK && job->operand_count == count_before)
+        result = FAIL(STATUS_BAD_INPUT, "%s names no file", path);
+    free(line);
+    fclose(list);
+    return result;
 }
 
 // ---- One input ----
@@ -207,6 +230,7 @@ static status process_opened(file_job *job, const char *path, int descriptor) {
         TRY(convert_to_stdout(job, &files, &source.file));
     } else {
         if (!s->output) TRY(name_output(s->task, &source, name));
+        if (!s->output && s->folder.path) TRY(move_to_folder(&s->folder, &job->outputs, name));
         files.output_name = s->output ? s->output : name;
         TRY(convert_to_file(job, &files, &source));
     }
@@ -237,11 +261,11 @@ static status process_input(file_job *job, const char *path) {
 // The list is whole before anything is written, so that no output is taken for an input.
 static status process_inputs(file_job *job, char *const *operands) {
     const file_settings *s = job->settings;
-    size_t count = 0;
-    for (; operands[count]; count++) report(job, add_operand(job, operands[count]));
-    job->has_failed |= job->skipped_links == count;
+    for (; *operands; operands++) report(job, add_operand(job, *operands));
+    for (size_t i = 0; i < s->list_count; i++) TRY(add_list(job, s->lists[i]));
+    job->has_failed |= job->skipped_links == job->operand_count;
     if (s->output && !is_standard(s->output) && job->inputs.count > 1)
-        return FAIL(STATUS_BAD_INPUT, "-o takes one input, and -r found more; join them with -c");
+        return FAIL(STATUS_BAD_INPUT, "-o takes one input, and more were found; join them with -c");
     if (s->task == TASK_COMPRESS) TRY(stream_compressor_start(&job->compressor, &s->stream));
     if (s->task == TASK_DECODE || s->task == TASK_TEST)
         TRY(stream_decoder_start(&job->decoder, &s->stream));
@@ -261,5 +285,6 @@ bool process_operands(const file_settings *settings, char *const *operands) {
     stream_compressor_free(&job.compressor);
     for (size_t i = 0; i < job.inputs.count; i++) free(job.inputs.at[i]);
     vec_free(&job.inputs);
+    intern_free(&job.outputs);
     return !job.has_failed && !job.queue.has_failed && !ferror(stdout);
 }

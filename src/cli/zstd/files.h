@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "cli/zstd/folders.h"
 #include "cli/zstd/settings.h"
 
 typedef enum { TASK_COMPRESS, TASK_DECODE, TASK_TEST, TASK_LIST } zstd_task;
@@ -14,7 +15,10 @@ typedef enum { CHOICE_DEFAULT, CHOICE_YES, CHOICE_NO } zstd_choice;
 typedef struct {
     zstd_task task;
     stream_settings stream;
-    const char *output; // NULL to name each after its input, and "-" for standard output
+    const char *output;       // NULL to name each after its input, and "-" for standard output
+    output_folder folder;     // where the outputs go that are named after their inputs
+    const char *const *lists; // files that name more inputs, one on a line
+    size_t list_count;
     bool forces, removes, recurses, skips_compressed, is_quiet, is_verbose;
     zstd_choice sparse, pass_through;
 } file_settings;

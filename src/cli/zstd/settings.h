@@ -20,6 +20,9 @@ typedef struct {
     // For compressing.
     int level;           // never 0, and negative for --fast
     int long_window_log; // of --long, or 0
+    bool is_rsyncable, omits_size;
+    int64_t stated_bytes;          // of an input that is not a named file, or -1
+    int64_t job_bytes, hint_bytes; // libzstd's share for a thread and guess at a size, or 0
 
     // For decoding.
     int64_t window_limit_bytes;
