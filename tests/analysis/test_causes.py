@@ -71,8 +71,7 @@ def test_a_loop_of_compiled_calls_is_bound_by_its_launches(report_of):
 
 def test_a_copy_and_its_sync_are_one_wait(report_of):
     result = report_of("machine_replacement", "--range", "measured")
-    # The last step's wait stays.
-    assert result["findings"][0]["count"] == result["steps"]["count"] - 1
+    assert result["findings"][0]["count"] == result["steps"]["count"]
 
 
 def test_an_import_in_the_first_round_is_no_stall(report_of):

@@ -36,12 +36,19 @@ static void conclude(const search *s, finding *f, bool is_test) {
     search_conclude_as(s, f, cause ? cause : "blocking_call", cause ? cause : words, SHAPE_WAITS);
 }
 
+// A program needs its last result, so that wait is counted but stays. Without it the GPU's work
+// would seem to cost nothing, hidden behind the program's exit.
+static bool is_last_wait(const search *s, uint32_t call) {
+    return s->marks.at[call] & MARK_AFTER_KERNELS;
+}
+
 // Some libraries sleep until a callback wakes it, and some programs watch a flag in memory.
 static void remove_untraced_wait(search *s, uint32_t previous, uint32_t number) {
     model_call *call = &s->m->calls.at[number];
     int64_t end_ns = s->a->waits.of_call.at[call->after].job_end_ns;
     int64_t start_ns = s->p->calls.at[previous].end_ns;
     search_blame_pause(s, number, start_ns, end_ns);
+    if (is_last_wait(s, number)) return;
     call->after = call->after_job = 0;
     call->after_ns = 0;
 }
@@ -119,13 +126,7 @@ static void remove_wait(search *s, uint32_t number, aftermath *after) {
         s->sites.at[search_site_of(s, number)->site].totals.count--;
     }
     *after = (aftermath){number, row->end_ns, is_brief ? after->idle_ns : 0};
-    edit_unblock(s->m, call);
-}
-
-// A program needs its last result. Without that wait, the GPU's work would seem to cost nothing,
-// hidden behind the program's exit.
-static bool is_last_wait(const search *s, uint32_t call) {
-    return s->marks.at[call] & MARK_AFTER_KERNELS;
+    if (!is_last_wait(s, number)) edit_unblock(s->m, call);
 }
 
 status find_host_sync(search *s, const candidate *c) {
@@ -133,8 +134,7 @@ status find_host_sync(search *s, const candidate *c) {
     model *m = s->m;
     for (uint32_t i = 1; i < m->calls.count; i++) {
         uint32_t next = m->calls.at[i].next;
-        if (m->calls.at[next].after_job && search_covers(s, next) && !s->owners.at[next] &&
-            !is_last_wait(s, next))
+        if (m->calls.at[next].after_job && search_covers(s, next) && !s->owners.at[next])
             remove_untraced_wait(s, i, next);
         remove_value_copy(s, i);
     }
@@ -144,7 +144,7 @@ status find_host_sync(search *s, const candidate *c) {
     if (!threads) return FAIL_NO_MEMORY();
     for (uint32_t i = LAST_ROW(&m->calls); i > 0; i--) {
         const call_row *row = &s->p->calls.at[i];
-        if (m->calls.at[i].wait && search_is_hot(s, i) && !is_last_wait(s, i) &&
+        if (m->calls.at[i].wait && search_is_hot(s, i) &&
             (call_is_sync(row) || row->kind == CALL_COPY))
             remove_wait(s, i, &threads[row->thread]);
     }
