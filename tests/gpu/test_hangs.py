@@ -80,3 +80,10 @@ def test_ranks_in_different_collectives_have_both_lines(stopped):
         each["rank"]: (each["collective"], each["size_bytes"]) for each in found["hang"]["ranks"]
     }
     assert ranks == {0: ("all_reduce", 4 << 20), 1: ("broadcast", 4096)}
+
+
+def test_work_whose_times_are_lost_is_not_called_idling(nostall):
+    printed = " ".join(nostall("report", KEPT / "hangs_untimed.nostall").stdout.split())
+    assert "did finish, but have no times" in printed
+    assert "GPU busy" not in printed
+    assert "No GPU work" not in printed

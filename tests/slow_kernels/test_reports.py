@@ -1,7 +1,5 @@
 """What the reports of the recorded programs say, besides their savings."""
 
-import json
-import math
 from pathlib import Path
 
 import pytest
@@ -48,7 +46,7 @@ def test_a_batch_norm_has_the_rate_of_its_images(report, is_backward):
     result = report(RESULTS.parents[1] / "profiles" / "train.nostall")
     row = operator_of(result, "batch_norm", is_backward)
     moved_bytes = (
-        (3 if is_backward else 2) * 2 * math.prod(json.loads(row["inputs"].split()[0][3:]))
+        (3 if is_backward else 2) * 2 * 256 * 256 * 32 * 32
     )
     calls = row["bytes_per_s"] * row["gpu_ns"] / 1e9 / moved_bytes / result["steps"]["count"]
     # ResNet-50 has four norms of that size.

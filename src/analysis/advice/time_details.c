@@ -87,9 +87,10 @@ void detail_loop(const analysis *a, finding *f) {
 
 void detail_waits(const analysis *a, finding *f) {
     bool has_others = f->site_count && f->sites[0].count < f->count / 2;
-    SET_TEXT(f->detail, "%s%s, %s, waited %s%s. The GPU then ran dry while the host caught up.",
+    int64_t count = has_others ? f->sites[0].count : f->count;
+    SET_TEXT(f->detail, "%s, %s,%s waited %s%s. The GPU then ran dry while the host caught up.",
              a->waits.of_call.at[f->evidence.call].wait ? advice_call_name(a, f) : "This line",
-             has_others ? " and waits on other lines" : "", times_text(f->count).text,
+             times_text(count).text, has_others ? " and calls on other lines" : "",
              duration_text(f->blocked_ns).text, advice_awaited(a, f).text);
 }
 
