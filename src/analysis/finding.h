@@ -147,6 +147,7 @@ typedef struct {
     int64_t moment_ns; // for idle_pool, when they were so
     finding_evidence evidence;
     finding_occurrence typical, worst; // half of the cost went in cheaper ones than the typical
+    int64_t worth_ns;                  // by which it is ranked
     int weight;                        // of its saving in the ranking
     fix_fit fits;
     bool is_trade_off;           // it saves memory at the price of time, or of other results

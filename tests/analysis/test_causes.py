@@ -133,3 +133,23 @@ def test_stacked_items_take_as_long_as_the_longest(report, kept):
 
 def test_layers_before_a_failure_are_no_steps(report_of):
     assert report_of("bird_species")["steps"] is None
+
+
+@pytest.mark.parametrize(
+    ("name", "cause"),
+    [
+        ("patent_index", "host_work"),  # cuDNN plans attention in the first step
+        ("leaf_diagnosis", "convolution_planning"),
+        ("road_segmenter", "small_batch"),  # a batch norm has a block for each channel
+    ],
+)
+def test_advice_that_would_change_nothing_is_not_given(report_of, name, cause):
+    assert cause not in [each["cause"] for each in report_of(name)["findings"]]
+
+
+def test_an_operator_of_cupys_gets_cupys_switch(report_of):
+    assert any("CUPY_TF32=1" in each["advice"] for each in report_of("mineral_spectra")["findings"])
+
+
+def test_a_thread_that_computes_is_not_said_to_wait(report_of):
+    assert not any("waits for something" in title for title in titles_of(report_of("folk_tunes")))

@@ -106,3 +106,14 @@ def test_a_batch_as_large_as_the_layers_are_wide_grows_like_any_other(memory, lo
     same, other = (memory(RESULTS / f"widths_{width}_{loss}.nostall") for width in (2048, 2040))
     largest = other["contents"]["largest_batch"]
     assert same["contents"]["largest_batch"] == pytest.approx(largest, rel=0.01)
+
+
+def test_moving_a_model_once_is_not_the_programs_loop(report):
+    result = report(RESULTS / "frozen_weights.nostall")
+    assert result["steps"]["count"] <= 5
+    assert "model_setup" not in [each["cause"] for each in result["findings"]]
+
+
+def test_a_large_share_of_each_step_comes_before_the_programs_end(report):
+    causes = [each["cause"] for each in report(RESULTS / "lightning.nostall")["findings"]]
+    assert causes.index("full_precision") < causes.index("download")

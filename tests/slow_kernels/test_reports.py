@@ -45,9 +45,18 @@ def test_a_rate_is_that_of_the_operator_and_not_of_its_first_copy(report):
 def test_a_batch_norm_has_the_rate_of_its_images(report, is_backward):
     result = report(RESULTS.parents[1] / "profiles" / "train.nostall")
     row = operator_of(result, "batch_norm", is_backward)
-    moved_bytes = (
-        (3 if is_backward else 2) * 2 * 256 * 256 * 32 * 32
-    )
+    moved_bytes = (3 if is_backward else 2) * 2 * 256 * 256 * 32 * 32
     calls = row["bytes_per_s"] * row["gpu_ns"] / 1e9 / moved_bytes / result["steps"]["count"]
     # ResNet-50 has four norms of that size.
     assert calls == pytest.approx(4, rel=0.1)
+
+
+@pytest.mark.parametrize(
+    "profile",
+    [BLIND / "batch14/biopsy_features.nostall", RESULTS / "torch_layout_resnet_inference.nostall"],
+    ids=lambda path: path.stem,
+)
+def test_no_convolution_or_norm_passes_the_peak(report, profile):
+    rows = report(profile)["gpu_time"]["operators"]
+    shares = [row["peak_share"] for row in rows if row["name"] in ("conv2d", "batch_norm")]
+    assert 0 < max(filter(None, shares)) < 1

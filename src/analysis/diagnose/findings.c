@@ -65,9 +65,16 @@ static const candidate memory_candidates[] = {
     {"out_of_memory", find_out_of_memory, .weight = PLAIN_FIX},
 };
 
-static int64_t worth_ns(const finding *f) {
+// Steps go on for as long as the job runs, and start-up and the end come once. So what saves
+// nothing in the steps counts by its share of the run, against the others' shares of the steps.
+static int64_t worth_of(const analysis *a, const finding *f) {
     int64_t saving_ns = finding_alone_ns(f);
-    return saving_ns > 0 ? saving_ns * f->weight : saving_ns;
+    if (saving_ns <= 0) return saving_ns;
+    int64_t step_ns =
+        f->alone_saving_ns == NOT_MEASURED ? f->step_saving_ns : f->alone_step_saving_ns;
+    double scope =
+        step_ns ? 1 : (double)a->steps.unrecorded_ns / (double)max64(a->unrecorded_ns, 1);
+    return (int64_t)((double)(saving_ns * f->weight) * scope);
 }
 
 static int64_t tail_left_ns(const finding *f) {
@@ -85,11 +92,17 @@ static int more_important_first(const void *a, const void *b) {
     if (x->leads != y->leads) return y->leads - x->leads;
     if (x->leads && tail_left_ns(x) != tail_left_ns(y))
         return compare64(tail_left_ns(x), tail_left_ns(y));
-    if (worth_ns(x) != worth_ns(y)) return compare64(worth_ns(y), worth_ns(x));
+    if (x->worth_ns != y->worth_ns) return compare64(y->worth_ns, x->worth_ns);
     if (x->saving_ns != y->saving_ns) return compare64(y->saving_ns, x->saving_ns);
     if (x->is_trade_off != y->is_trade_off) return x->is_trade_off - y->is_trade_off;
     if (x->saving_bytes != y->saving_bytes) return compare64(y->saving_bytes, x->saving_bytes);
     return strcmp(x->kind, y->kind);
+}
+
+static void rank(analysis *a) {
+    for (size_t i = 0; i < a->findings.count; i++)
+        a->findings.at[i].worth_ns = worth_of(a, &a->findings.at[i]);
+    vec_sort(&a->findings, more_important_first);
 }
 
 static status try_candidate(search *s, size_t number) {
@@ -117,7 +130,7 @@ static status discover_memory(search *s) {
         TRY(vec_push(&s->candidates, memory_candidates[i]));
         TRY(try_candidate(s, s->candidates.count - 1));
     }
-    vec_sort(&s->a->findings, more_important_first);
+    rank(s->a);
     return s->a->sites.known->failure;
 }
 
@@ -214,7 +227,7 @@ static status search_all(search *s, analysis *a) {
         TRY(discover(s));
     TRY(discover_memory(s));
     TRY(measure_alone(s, &a->findings));
-    vec_sort(&a->findings, more_important_first);
+    rank(a);
     TRY(measure_in_order(s, &a->findings));
     return a->sites.known->failure;
 }

@@ -10,8 +10,9 @@
 
 typedef struct {
     search *s;
-    map last_pause_us;   // by the stack after it
-    map idle_us_by_call; // by the sites before and after a pause
+    map last_pause_us;    // by the stack after it
+    map longest_later_us; // likewise, after the first step
+    map idle_us_by_call;  // by the sites before and after a pause
     int64_t host_ns, idle_ns, asleep_ns, coreless_ns;
     uint32_t before, after, most_idle_us; // the calls around the costliest kind of pause
 } pause_finder;
@@ -62,7 +63,8 @@ static status blame_pause(pause_finder *f, uint32_t before, uint32_t after, int6
 }
 
 // Outside the steady state a pause counts only in another loop, where it is much like the last one
-// before the same call. Importing and compiling are not.
+// before the same call. Importing and compiling are not. In the first step it must be like a later
+// one.
 static status judge_pause(pause_finder *f, uint32_t call, int64_t start_ns, bool *counts) {
     const search *s = f->s;
     const step_table *steps = &s->a->steps;
@@ -75,6 +77,9 @@ static status judge_pause(pause_finder *f, uint32_t call, int64_t start_ns, bool
               !intervals_meet(gaps, start_ns, row->start_ns) &&
               !(2 * MICROSECOND_NS * row->asleep_us > pause_ns &&
                 latency_is_between_requests(&s->a->latency, start_ns + pause_ns / 2));
+    if (*counts && search_is_in_first_step(s, call))
+        *counts = pause_ns <=
+                  2 * MICROSECOND_NS * map_get(&f->longest_later_us, row->stack) + MILLISECOND_NS;
     if (!*counts || (start_ns >= steps->steady.start_ns && row->start_ns <= steps->steady.end_ns))
         return STATUS_OK;
     int64_t last_ns = map_get(&f->last_pause_us, row->stack) * MICROSECOND_NS;
@@ -100,6 +105,19 @@ static int64_t unclaimed_ns(const search *s, uint32_t number) {
     }
     if (s->owners.at[number] && parts.at == parts.end) return 0;
     return is_shared ? min64(free_ns, gap_ns) : gap_ns;
+}
+
+static status note_later_pauses(pause_finder *f) {
+    const search *s = f->s;
+    for (uint32_t i = 1; i < s->m->calls.count; i++) {
+        uint32_t next = s->m->calls.at[i].next, stack = s->p->calls.at[next].stack;
+        int64_t pause_us =
+            (s->p->calls.at[next].start_ns - s->p->calls.at[i].end_ns) / MICROSECOND_NS;
+        if (next && pause_us >= PAUSE_NS / MICROSECOND_NS &&
+            pause_us > map_get(&f->longest_later_us, stack) && steps_begun(&s->a->steps, next) > 1)
+            TRY(map_put(&f->longest_later_us, stack, (uint32_t)min64(pause_us, UINT32_MAX)));
+    }
+    return STATUS_OK;
 }
 
 static status shorten_pauses(pause_finder *f, uint32_t thread) {
@@ -196,7 +214,8 @@ static void conclude(const pause_finder *pauses, finding *f) {
     const char *words = "host_work";
     if (profile_is_imported(s->p) && !profile_stack_has_python(s->p, s->top.stack))
         words = "host_elsewhere";
-    else if (2 * pauses->asleep_ns > pauses->idle_ns || s->top.state == SAMPLE_LOCKED)
+    else if (s->top.state == SAMPLE_LOCKED ||
+             (2 * pauses->asleep_ns > pauses->idle_ns && s->top.state != SAMPLE_RUNNING))
         words = "host_wait";
     else if (takes_ever_longer(s, s->top.totals.site))
         words = "host_history";
@@ -212,11 +231,12 @@ static void conclude(const pause_finder *pauses, finding *f) {
 status find_host_bound(search *s, const candidate *c) {
     (void)c;
     pause_finder pauses = {.s = s};
-    status result = STATUS_OK;
+    status result = note_later_pauses(&pauses);
     for (uint32_t thread = 0; thread < s->m->threads.count && result == STATUS_OK; thread++)
         if (!s->m->threads.at[thread].is_bystander) result = shorten_pauses(&pauses, thread);
     map_free(&pauses.idle_us_by_call);
     map_free(&pauses.last_pause_us);
+    map_free(&pauses.longest_later_us);
     TRY(result);
     finding *f;
     TRY(search_judge_time(s, &f));

@@ -10,6 +10,7 @@ typedef struct {
     const known_row *row; // the costliest of those with this name and library
     int64_t cost_ns, row_cost_ns;
     round_tally visits;
+    int64_t first_step_ns; // of the cost
     bool is_in_loop;
 } tally;
 
@@ -25,8 +26,8 @@ static bool is_mended_by(const known_row *part, const known_row *cause) {
     return are_one_cause(part, cause) || (part && included && !strcmp(part->name, included));
 }
 
-static status count(tally_list *all, const known_row *row, int64_t cost_ns, uint32_t last_launch,
-                    bool is_in_loop) {
+static status count(tally_list *all, const known_row *row, int64_t cost_ns, bool is_in_first_step,
+                    uint32_t last_launch, bool is_in_loop) {
     if (!row) return STATUS_OK;
     tally *t = all->at;
     while (t < all->at + all->count && t->row != row) t++;
@@ -36,6 +37,7 @@ static status count(tally_list *all, const known_row *row, int64_t cost_ns, uint
     }
     t->row_cost_ns = t->cost_ns += cost_ns;
     round_tally_add(&t->visits, last_launch);
+    t->first_step_ns += is_in_first_step ? cost_ns : 0;
     t->is_in_loop |= is_in_loop;
     return STATUS_OK;
 }
@@ -45,20 +47,22 @@ static status count_all(const search *s, tally_list *all) {
     const uint32_t *loop_of = s->a->loops.of_stack.at;
     uint32_t last_launch = UINT32_MAX;
     for (uint32_t i = 1; i < s->p->calls.count; i++) {
+        bool is_early = search_is_in_first_step(s, i);
         for (; part < end && part->call == i; part++)
             if (search_is_under_way(s, i, true) && !search_is_importing(s, part))
-                TRY(count(all, search_cause_of(s, part->clues), part->length_ns, last_launch,
-                          loop_of[s->p->samples.at[part->sample].stack]));
+                TRY(count(all, search_cause_of(s, part->clues), part->length_ns, is_early,
+                          last_launch, loop_of[s->p->samples.at[part->sample].stack]));
         if (!search_is_under_way(s, i, false)) continue;
         const known_row *row = search_cause_of(s, search_clues_of(s, i));
         if (row)
-            TRY(count(all, row, claim_cost_ns(s, i), last_launch,
+            TRY(count(all, row, claim_cost_ns(s, i), is_early, last_launch,
                       loop_of[s->p->calls.at[i].stack]));
         if (!row && search_work_of(s, i)->kernel) last_launch = i;
     }
     for (const delegated_wait *h = s->delegated_waits.at;
          h < s->delegated_waits.at + s->delegated_waits.count; h++)
-        TRY(count(all, search_cause_of(s, h->part.clues), h->part.length_ns, h->previous,
+        TRY(count(all, search_cause_of(s, h->part.clues), h->part.length_ns,
+                  search_is_in_first_step(s, (uint32_t)h->part.call), h->previous,
                   loop_of[s->p->samples.at[h->part.sample].stack]));
     return STATUS_OK;
 }
@@ -82,6 +86,7 @@ static void join(tally_list *all, bool (*belongs)(const known_row *, const known
                 continue;
             t->cost_ns += other->cost_ns;
             t->visits.count = (uint32_t)max64(t->visits.count, other->visits.count);
+            t->first_step_ns += other->first_step_ns;
             t->is_in_loop |= other->is_in_loop;
             other->row = NULL;
         }
@@ -92,6 +97,12 @@ static bool makes_the_tail(const candidate_list *candidates, const known_row *ro
     for (size_t i = 0; i < candidates->count; i++)
         if (candidates->at[i].fault && are_one_cause(candidates->at[i].row, row)) return true;
     return false;
+}
+
+// Without steps, what happens once or twice, or in no loop, may well be start-up.
+static bool is_one_off(const search *s, const tally *t) {
+    if (s->a->steps.starts.count) return t->first_step_ns > t->cost_ns / 10 * 9;
+    return t->visits.count < RECURRING_ROUNDS || !t->is_in_loop;
 }
 
 status propose_known_causes(search *s, candidate_list *candidates, bool late_ones) {
@@ -107,9 +118,7 @@ status propose_known_causes(search *s, candidate_list *candidates, bool late_one
                 row_share(t->row, FIELD_ALLOWED) * (double)search_shortest_span_ns(s))
             continue;
         candidate added = {t->row->fields[FIELD_KIND], find_known_cause, PLAIN_FIX, .row = t->row};
-        // Without steps, what happens once or twice, or in no loop, may well be start-up.
-        added.is_one_off =
-            (t->visits.count < RECURRING_ROUNDS || !t->is_in_loop) && !s->a->steps.starts.count;
+        added.is_one_off = is_one_off(s, t);
         added.entries = t->visits.count;
         result = vec_push(candidates, added);
     }

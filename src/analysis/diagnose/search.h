@@ -147,6 +147,12 @@ static inline bool search_is_under_way(const search *s, uint32_t call, bool with
     return s->marks.at[call] & (with_pause ? MARK_PAUSE_UNDER_WAY : MARK_UNDER_WAY);
 }
 
+// A first step that is not slow enough to count as start-up still does much for the first time.
+static inline bool search_is_in_first_step(const search *s, uint32_t call) {
+    const step_table *steps = &s->a->steps;
+    return steps->starts.count > 2 && call >= steps->starts.at[0] && call < steps->starts.at[1];
+}
+
 // Whether a call is in the window and unclaimed, and its line comes round again and again with
 // kernels launched in between. Set-up and teardown loops do not.
 static inline bool search_repeats(const search *s, uint32_t call) {

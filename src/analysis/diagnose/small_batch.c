@@ -22,11 +22,13 @@ typedef struct {
     int64_t small_ns, all_ns;
 } batcher;
 
+// A kernel that the knowledge describes has a cause of its own, and may not grow with the batch.
 static bool is_small(const search *s, uint32_t number) {
     if (s->m->calls.at[number].run_ns < LONG_NS || !search_repeats(s, number)) return false;
     const work_row *work = search_work_of(s, number);
     return occupancy_is_sliver(s->p, work) && !work->graph_node && !kernel_is_taken(s, work) &&
-           !profile_is_collective(s->p, work->kernel);
+           !profile_is_collective(s->p, work->kernel) &&
+           !matcher_verdict(s->a->sites.known, kernel_clues(s, work)).slow;
 }
 
 static uint64_t key_of(const search *s, uint32_t number) {

@@ -120,7 +120,6 @@ static void note_begun_operators(summer *s, const work_row *work) {
         s->is_uncounted.at[at] = true;
 }
 
-// A product of float32 inputs may be done in another type, which its kernel's name then shows.
 static void rate(summer *s, operator_cost *cost, const work_row *work) {
     const profile *p = s->p;
     operator_share share = operators_share_of(s->in->operators, p, s->known, work);
@@ -132,9 +131,8 @@ static void rate(summer *s, operator_cost *cost, const work_row *work) {
     uint32_t device = p->streams.at[work->stream].device;
     const known_row *gpu = s->gpus.at[device];
     if (!gpu) s->time->unknown_gpu = p->devices.at[device].name;
-    const char *type = share.work.type,
-               *used = kernel_type_of(s->known, p->kernels.at[cost->kernel].name);
-    double operation_rate = peak_rate(gpu, used && !strcmp(type, "f32") ? used : type);
+    bool is_narrowed = cost->product_type && !strcmp(share.work.type, "f32");
+    double operation_rate = peak_rate(gpu, is_narrowed ? cost->product_type : share.work.type);
     cost->operations += share.work.operations;
     cost->size_bytes += share.work.size_bytes;
     if (operation_rate > 0) cost->computing_ns += share.work.operations / operation_rate;
@@ -180,6 +178,14 @@ static void add_gap(summer *s, uint32_t device, step_phase next, int64_t start_n
     s->time->phase_idle_ns[next] += idle_ns - loading_ns;
 }
 
+// A product of float32 inputs may be done in another type, which its kernel's name then shows.
+// That kernel need not be the operator's longest.
+static void note_product_type(summer *s, operator_cost *cost, const work_row *work) {
+    if (cost->product_type || !work->kernel) return;
+    const char *type = kernel_type_of(s->known, s->p->kernels.at[work->kernel].name);
+    if (type && strcmp(type, "f32") != 0) cost->product_type = type;
+}
+
 static status add_work(summer *s, const work_row *work) {
     int64_t gpu_ns = work->end_ns - work->start_ns;
     s->time->gpu_ns += gpu_ns;
@@ -195,6 +201,7 @@ static status add_work(summer *s, const work_row *work) {
     TRY(operator_of_work(s, work, &cost));
     if (!cost) return STATUS_OK;
     cost->gpu_ns += gpu_ns;
+    note_product_type(s, cost, work);
     if (gpu_ns <= cost->longest_ns || !work->kernel) return STATUS_OK;
     cost->longest_ns = gpu_ns;
     cost->kernel = work->kernel;

@@ -27,6 +27,7 @@ typedef struct {
     // the GPU's peak rates.
     int64_t rated_ns;
     double operations, size_bytes, computing_ns, moving_ns;
+    const char *product_type; // that any of its kernels names, unless that is f32; or NULL
     bool is_backward;
 } operator_cost;
 

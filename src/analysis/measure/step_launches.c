@@ -62,11 +62,13 @@ static void find_python_threads(gatherer *g) {
 }
 
 // Downloads count only in a program with no kernels, since results are often read every Nth step.
+// Building or moving a model repeats for each of its weights, and is no loop of the program.
 static bool counts(const gatherer *g, const call_row *call, const work_row *work) {
     const step_finder *f = g->f;
     return (f->p->kernels.count == 1 || (work->to != MEMORY_HOST && work->to != MEMORY_PINNED)) &&
            (!g->has_python || g->threads.at[call->thread].is_python) &&
            !sites_has_role(f->sites, call->stack, ROLE_COMPILING) &&
+           !sites_has_role(f->sites, call->stack, ROLE_MAKING_WEIGHTS) &&
            !sites_work_is_trial(f->sites, f->p, work) &&
            intervals_contain(f->window, call->start_ns);
 }
