@@ -96,9 +96,8 @@ def test_kept_xla_modules_share_the_time_as_their_products_do(report):
     assert min(short["compile_ns"], long["compile_ns"]) > 0
 
 
-def test_each_xla_module_gets_its_time(report, record_on_gpu, keep):
+def test_each_xla_module_gets_its_time(report, record_on_gpu):
     profile, printed = record_on_gpu("jax_modules.py", "jax")
-    keep(profile)
     modules = {module["name"]: module for module in report(profile)["xla_modules"]}
     timed = json.loads(printed)
     assert list(timed) == ["jit_short", "jit_long"]

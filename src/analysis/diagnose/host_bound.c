@@ -46,8 +46,7 @@ static status blame_pause(pause_finder *f, uint32_t before, uint32_t after, int6
     if (!has_samples) search_charge(s, s->p->calls.at[before].stack, before, idle_ns / 2, 0);
     f->idle_ns += idle_ns;
     f->coreless_ns += min64(search_coreless_ns(s, after), idle_ns);
-    const model_call *modelled = &s->m->calls.at[after];
-    if (!modelled->after || model_pause_is_linked(modelled))
+    if (!model_works_before_link(&s->m->calls.at[after]))
         f->asleep_ns += clamp64(
             call->asleep_us * MICROSECOND_NS - (call->start_ns - start_ns - idle_ns), 0, idle_ns);
 

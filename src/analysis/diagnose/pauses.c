@@ -75,9 +75,8 @@ static status share_gap(pause_finder *f, uint32_t before, uint32_t number) {
         int64_t until_ns = min64(sample->end_ns, end_ns);
         int64_t from_ns = sample->start_ns - (profile_is_imported(p) ? 0 : LONGEST_HOLE_NS);
         // The link stands for the wait that it ended.
-        bool is_linked =
-            call->after && sample->state == SAMPLE_LOCKED && !model_pause_is_linked(call);
-        if (!is_linked) TRY(add_part(f, number, last = i, until_ns - max64(from_ns, covered_ns)));
+        if (sample->state != SAMPLE_LOCKED || !model_works_before_link(call))
+            TRY(add_part(f, number, last = i, until_ns - max64(from_ns, covered_ns)));
         covered_ns = until_ns;
     }
     uint64_t key = map_key(p->calls.at[before].stack, p->calls.at[number].stack);

@@ -125,11 +125,15 @@ typedef struct {
 // Moves a thread's cursor forward, to the pause in which a sample was taken.
 void model_seek_sample(const model *m, const profile *p, const sample_row *sample, call_cursor *at);
 
-// Whether the pause before a call begins at its link. It begins at the thread's previous call if
-// the thread was also at work before the link, for as long as sampling can show. Python is, when
-// it makes an array that a library's thread then uploads.
+// Whether a thread was also at work before the link that it then waited for, for as long as
+// sampling can show. Python is, when it makes an array that a library's thread then uploads.
+static inline bool model_works_before_link(const model_call *call) {
+    return call->after && call->gap_ns >= call->after_ns + MILLISECOND_NS;
+}
+
+// Whether the pause before a call begins at its link, and not at the thread's previous call.
 static inline bool model_pause_is_linked(const model_call *call) {
-    return call->after && call->gap_ns < call->after_ns + MILLISECOND_NS;
+    return call->after && !model_works_before_link(call);
 }
 
 static inline int64_t model_pause_ns(const model_call *call) {
