@@ -117,3 +117,9 @@ def test_moving_a_model_once_is_not_the_programs_loop(report):
 def test_a_large_share_of_each_step_comes_before_the_programs_end(report):
     causes = [each["cause"] for each in report(RESULTS / "lightning.nostall")["findings"]]
     assert causes.index("full_precision") < causes.index("download")
+
+
+def test_pairs_inside_a_model_grow_with_the_square_of_such_a_batch(memory):
+    same, other = (memory(RESULTS / f"towers_{width}.nostall") for width in (1024, 1056))
+    largest = other["contents"]["largest_batch"]
+    assert same["contents"]["largest_batch"] == pytest.approx(largest, rel=0.02)
