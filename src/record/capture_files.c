@@ -33,6 +33,9 @@ enum { MAP_ATTEMPTS = 4 };
 // busy process shares that among this many chunks.
 enum { MOST_CHUNKS_AT_ONCE = 16 };
 
+// What a launch-bound process fills between two turns of files_tend.
+enum { TENDED_CHUNKS = 4 };
+
 static capture_header scratch_header;
 static capture_run scratch_run;
 capture_header *_Atomic files_header = &scratch_header;
@@ -48,6 +51,11 @@ static int64_t segment_bytes; // of the newest
 // The end of the newest segment: mapped and counted as used, but not yet given to a writer.
 static char *spare;
 static size_t spare_bytes;
+static size_t ready_bytes; // at its start, whose pages are present
+
+// Full chunks that are still mapped.
+static char *retired[TENDED_CHUNKS];
+static size_t retired_count;
 
 typedef struct {
     const char *name;
@@ -102,7 +110,23 @@ static void detach(void *part, size_t size_bytes) {
 
 static void drop_spare(void) {
     if (spare_bytes) munmap(spare, spare_bytes);
-    spare_bytes = 0;
+    spare_bytes = ready_bytes = 0;
+}
+
+// One call costs less than a fault for each page.
+static void make_ready(size_t size_bytes) {
+    if (size_bytes <= ready_bytes) return;
+    madvise(spare + ready_bytes, size_bytes - ready_bytes, MADV_POPULATE_WRITE);
+    ready_bytes = size_bytes;
+}
+
+static void unmap_retired(void) {
+    while (retired_count) munmap(retired[--retired_count], CAPTURE_CHUNK_BYTES);
+}
+
+static void retire(char *chunk) {
+    if (retired_count == COUNT_OF(retired)) unmap_retired();
+    retired[retired_count++] = chunk;
 }
 
 static void detach_segments(uint32_t count) {
@@ -168,6 +192,7 @@ void files_expect_worker(void) {
 void files_close(void) {
     pthread_mutex_lock(&lock);
     detach_segments(UINT32_MAX);
+    unmap_retired();
     capture_header *header = atomic_exchange(&files_header, &scratch_header);
     capture_run *run = atomic_exchange(&files_run, &scratch_run);
     if (header != &scratch_header) detach(header, CAPTURE_HEADER_BYTES);
@@ -241,13 +266,13 @@ static bool map_chunk(capture_log *log) {
         files_run->used_bytes -= CAPTURE_CHUNK_BYTES; // it was counted when it was mapped
     else if (begins_segment ? !map_spare(segments, 0) : !map_spare(segments - 1, segment_bytes))
         return false;
+    make_ready(CAPTURE_CHUNK_BYTES);
     log->segment = segments - 1;
     log->chunk = spare;
     log->in_file = true;
     spare += CAPTURE_CHUNK_BYTES;
     spare_bytes -= CAPTURE_CHUNK_BYTES;
-    // One call costs less than a fault for each page.
-    madvise(log->chunk, CAPTURE_CHUNK_BYTES, MADV_POPULATE_WRITE);
+    ready_bytes -= CAPTURE_CHUNK_BYTES;
     if (!begins_segment) return true;
     moment_record *first = (moment_record *)log->chunk;
     first->time_ns = clock_now_ns();
@@ -288,7 +313,7 @@ bool files_next_chunk(capture_log *log) {
         logs = log;
     }
     if (CHECKS_INVARIANTS) check_chunk(log);
-    if (log->chunk) munmap(log->chunk, CAPTURE_CHUNK_BYTES);
+    if (log->chunk) retire(log->chunk);
     log->chunk = NULL;
     log->used_bytes = 0;
     log->in_file = false;
@@ -301,9 +326,11 @@ bool files_next_chunk(capture_log *log) {
     return mapped;
 }
 
-void files_release_folded(void) {
+void files_tend(void) {
     pthread_mutex_lock(&lock);
     if (files_header != &scratch_header) detach_segments(files_header->folded_segments);
+    unmap_retired();
+    make_ready((size_t)min64((int64_t)spare_bytes, TENDED_CHUNKS * CAPTURE_CHUNK_BYTES));
     pthread_mutex_unlock(&lock);
 }
 
@@ -318,7 +345,7 @@ void files_after_fork(bool in_child) {
         files_run = &scratch_run;
         is_worker = false;
         logs = NULL;
-        spare_bytes = 0;
+        spare_bytes = ready_bytes = retired_count = 0;
         list_number++;
     }
     pthread_mutex_unlock(&lock);

@@ -38,8 +38,9 @@ void files_remove(void);
 // to EDQUOT at the run's bound, and to ESHUTDOWN once the files are closed.
 bool files_next_chunk(capture_log *log);
 
-// Lets go of segments that were folded, whose disk space an idle writer would otherwise hold.
-void files_release_folded(void);
+// For the recorder's own thread. Unmaps full chunks and faults the next ones in, so that writers
+// need not. Lets go of folded segments, whose disk space an idle writer would otherwise hold.
+void files_tend(void);
 
 void files_before_fork(void);
 void files_after_fork(bool in_child);

@@ -145,7 +145,7 @@ static void *watch(void *unused) {
         gauges_flush();
         if (now_ns - resident_ns >= RESIDENT_PERIOD_NS) {
             sample_resident(resident_ns = now_ns);
-            files_release_folded();
+            files_tend();
             notice_stillness(now_ns);
         }
         if (now_ns - flushed_ns >= FLUSH_PERIOD_NS) {
@@ -179,7 +179,7 @@ static void *watch_worker(void *unused) {
     while (running) {
         capture_process()->alive_ns = clock_now_ns();
         sampler_tick(samples, capture_job()->paused);
-        files_release_folded();
+        files_tend();
         sleep_on(&asked, asked, WORKER_PERIOD_NS);
     }
     sampler_flush(samples);

@@ -131,14 +131,27 @@ static void test_thousands_under_one_key_stay_hits(void) {
 
 static void test_full_cache_starts_again(void) {
     unsigned before = unwindings, defined = definition_count();
-    const int keys = 20000;
-    for (int i = 0; i < rounds * keys; i++) {
-        hint = i % keys;
-        take_unchecked();
+    const int paths = 20000;
+    for (int i = 0; i < rounds * paths; i++) descend(15, i % paths, take_unchecked);
+    CHECK(unwindings - before > (unsigned)paths);
+    CHECK_EQ(definition_count() - defined, paths);
+}
+
+// With a new hint each time the look-up finds nothing, so only the order can spare an unwinding.
+static void test_a_repeated_order_needs_no_look_up(void) {
+    enum { PATHS = 8 };
+    unsigned before = 0;
+    for (int i = 0; i < 4 * rounds * PATHS; i++) {
+        if (i == rounds * PATHS) before = unwindings;
+        hint = before ? i : 0;
+        descend(3, i % PATHS, take);
     }
     hint = 0;
-    CHECK(unwindings - before > (unsigned)keys);
-    CHECK_EQ(definition_count() - defined, 1);
+    CHECK_EQ(unwindings, before);
+}
+
+static void test_a_changing_order_gives_the_right_stacks(void) {
+    for (int i = 0; i < 100 * rounds; i++) descend(4, i * i / 7 % 16, take);
 }
 
 static void test_deep_stack_is_cut(void) {
@@ -300,6 +313,8 @@ int main(int argc, char **argv) {
     test_threads_share_ids();
     test_child_defines_again();
     test_full_cache_starts_again();
+    test_a_repeated_order_needs_no_look_up();
+    test_a_changing_order_gives_the_right_stacks();
     native_cache_destroy(cache);
     return 0;
 }

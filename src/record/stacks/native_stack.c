@@ -3,6 +3,8 @@
 // Unwinding says in which stack slot each return address lies. If a later call has the same stack
 // pointer and those slots hold the same addresses, it has the same stack. Stacks that share a key
 // form a tree: where a candidate first differs, the word found there leads to the next candidate.
+// A loop takes its stacks in the same order each time, so the one that came next before is tried
+// first. That spares the look-up, whose memory the program has usually pushed out of the caches.
 #include "record/stacks/native_stack.h"
 
 #include <pthread.h>
@@ -23,6 +25,7 @@ enum {
     MAX_STACKS = 1 << 14,
     MAX_SLOTS = 1 << 19,
     MAX_MARKS = 1 << 16,
+    CACHE_LINE_BYTES = 64,
 };
 
 typedef struct __attribute__((packed)) {
@@ -31,7 +34,9 @@ typedef struct __attribute__((packed)) {
 } stack_slot;
 
 typedef struct {
+    uintptr_t pointer;
     uint32_t id, first_slot, first_mark;
+    uint32_t next; // the number of the stack that followed it last time, or 0
     uint16_t slot_count, mark_count;
 } known_stack;
 
@@ -47,6 +52,7 @@ typedef struct {
 
 struct native_cache {
     uint32_t generation;
+    uint32_t last;         // the number of the stack that was found last, or 0
     uintptr_t bottom, top; // of the thread's stack; top is 0 until the first unwinding
     map numbers;           // of stacks by key, counting from 1
     VEC(known_stack) stacks;
@@ -67,6 +73,7 @@ native_cache *native_cache_create(void) {
 
 static void forget_stacks(native_cache *cache) {
     map_free(&cache->numbers);
+    cache->last = 0;
     cache->stacks.count = cache->slots.count = cache->marks.count = 0;
 }
 
@@ -92,7 +99,10 @@ static const stack_slot *first_difference(const native_cache *cache, const known
     return NULL;
 }
 
-static bool modules_unchanged(const native_cache *cache, const known_stack *stack) {
+// Whether there is such a stack, and its libraries are still those that it was unwound in.
+static bool is_current(const native_cache *cache, uint32_t number) {
+    if (!number) return false;
+    const known_stack *stack = &cache->stacks.at[number - 1];
     for (size_t i = 0; i < stack->mark_count; i++)
         if (!module_unchanged(&cache->marks.at[stack->first_mark + i])) return false;
     return true;
@@ -103,13 +113,35 @@ static uint64_t branch_key(uint64_t key, const stack_slot *slot, uintptr_t word)
     return hash_mix(hash_mix(key, slot->offset), word);
 }
 
-// Reads only slots that lay inside this thread's stack, above this same stack pointer.
+// The number of the stack that followed the last one before, if that is the present one; or 0.
+static uint32_t guess(const native_cache *cache, uintptr_t pointer) {
+    uint32_t number = cache->last ? cache->stacks.at[cache->last - 1].next : 0;
+    if (!number) return 0;
+    const known_stack *stack = &cache->stacks.at[number - 1];
+    return stack->pointer == pointer && !first_difference(cache, stack, pointer) ? number : 0;
+}
+
+// Has the likely next stack loaded while the program goes on.
+static void note_found(native_cache *cache, uint32_t number) {
+    if (cache->last) cache->stacks.at[cache->last - 1].next = number;
+    cache->last = number;
+    uint32_t next = cache->stacks.at[number - 1].next;
+    if (!next) return;
+    const known_stack *stack = &cache->stacks.at[next - 1];
+    const char *slots = (const char *)&cache->slots.at[stack->first_slot];
+    for (size_t at = 0; at < stack->slot_count * sizeof(stack_slot); at += CACHE_LINE_BYTES)
+        __builtin_prefetch(slots + at, 0, 2);
+    if (stack->mark_count) __builtin_prefetch(&cache->marks.at[stack->first_mark], 0, 2);
+}
+
+// The stack's number, or 0. Reads only slots that lay inside this thread's stack, above this same
+// stack pointer.
 static uint32_t search(const native_cache *cache, uintptr_t pointer, search_end *end) {
     uint32_t number = map_get(&cache->numbers, end->key);
     for (int tried = 1; number && tried < MAX_CANDIDATES; tried++) {
         const known_stack *stack = &cache->stacks.at[number - 1];
         const stack_slot *slot = first_difference(cache, stack, pointer);
-        if (!slot) return modules_unchanged(cache, stack) ? stack->id : 0;
+        if (!slot) return number;
         uint64_t key = branch_key(end->key, slot, stack_word(pointer + slot->offset));
         number = map_get(&cache->numbers, key);
         if (!number) {
@@ -141,7 +173,7 @@ static void remember(native_cache *cache, const search_end *end, uint32_t id) {
         forget_stacks(cache);
         return;
     }
-    known_stack stack = {id, slots, marks, fresh->slot_count, fresh->mark_count};
+    known_stack stack = {fresh->pointer, id, slots, marks, 0, fresh->slot_count, fresh->mark_count};
     if (vec_resize(&cache->slots, slots + fresh->slot_count) != STATUS_OK ||
         vec_resize(&cache->marks, marks + fresh->mark_count) != STATUS_OK ||
         vec_resize(&cache->stacks, cache->stacks.count + 1) != STATUS_OK)
@@ -230,7 +262,7 @@ __attribute__((noinline)) static uint32_t unwind(native_cache *cache, uintptr_t 
     return id;
 }
 
-// A hit costs a look-up, a comparison per frame, and a check of each library in the stack.
+// A hit costs a comparison per frame, at most a look-up, and a check of each library in the stack.
 __attribute__((noinline)) uint32_t native_stack_take(native_cache *cache, uint64_t hint) {
     if (!cache) return 0;
     uint32_t generation = capture_generation();
@@ -238,6 +270,11 @@ __attribute__((noinline)) uint32_t native_stack_take(native_cache *cache, uint64
     cache->generation = generation;
     uintptr_t pointer = (uintptr_t)__builtin_frame_address(0);
     search_end end = {.key = hash_mix(hash_mix(0, pointer), hint)};
-    uint32_t id = search(cache, pointer, &end);
-    return id ? id : unwind(cache, pointer, &end);
+    uint32_t number = guess(cache, pointer);
+    if (!is_current(cache, number)) {
+        number = search(cache, pointer, &end);
+        if (!is_current(cache, number)) return unwind(cache, pointer, &end);
+    }
+    note_found(cache, number);
+    return cache->stacks.at[number - 1].id;
 }
