@@ -18,7 +18,7 @@ def test_tuning_once_is_neither_the_step_nor_a_stall(report_of, case, module):
     result = report_of(case, module)
     assert result["steps"]["count"] == pytest.approx(STEPS, abs=2)
     # Its convolutions do spend a third of each step on converting layouts.
-    expected = ["changed_layout"] if case == "cudnn" else []
+    expected = ["changed_layout", "tuning_scratch"] if case == "cudnn" else []
     assert [finding["cause"] for finding in result["findings"]] == expected
     assert all(wait["count"] < STEPS for wait in result["waits"])
 
@@ -39,10 +39,23 @@ def test_nor_are_the_trials_of_tritons_autotuner(report, profile_of):
 def test_a_new_shape_in_every_step_is_one_finding(report_of, case, module, steps, cause, advice):
     result = report_of(case, module)
     assert result["steps"]["count"] == pytest.approx(steps, abs=1)
-    [found] = result["findings"]
+    [found] = [each for each in result["findings"] if each["cause"] != "tuning_scratch"]
     assert (found["kind"], found["cause"]) == ("host_bound", cause)
     assert advice in found["advice"]
     assert found["step_saving_ns"] > result["steps"]["step_ns"] / 2
+
+
+@pytest.mark.parametrize("case", ["cudnn", "cudnn_new_shapes"])
+def test_a_tuners_scratch_is_a_workspace_that_the_program_does_not_need(report_of, case):
+    result = report_of(case, "torch")
+    [found] = [each for each in result["findings"] if each["kind"] == "memory_use"]
+    assert found["cause"] == "tuning_scratch"
+    assert "cudnn.benchmark = True" in found["sites"][1]["text"]
+    contents = result["contents"]
+    assert contents["at_peak"]["workspaces_bytes"] >= found["saving_bytes"] > 1 << 30
+    # The batches, two results, and a workspace of twice that for changing the layout.
+    widest_bytes = 16 * 128 * 128 * (128 + STEPS) * 4
+    assert contents["needed_bytes"] <= (STEPS + 4) * widest_bytes
 
 
 def test_compiling_with_no_loop_is_cured_by_a_cache(report_of):

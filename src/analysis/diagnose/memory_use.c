@@ -247,6 +247,7 @@ static status try_fix(finder *f, const memory_fix *fix, bool is_trade_off) {
 // pass needs on its way, though all of that is of one place.
 static status count_piles(memory_editor *e) {
     VEC(int64_t) largest_bytes = {0};
+    e->piles.count = 0;
     TRY(vec_resize(&e->piles, e->table->place_count));
     TRY(vec_resize(&largest_bytes, e->table->place_count));
     EACH_TENSOR(t, i, e)
@@ -296,12 +297,34 @@ static bool is_mostly_waste(const finder *f, size_t first) {
     return false;
 }
 
+static bool drop_tuners_scratch(memory_editor *e) {
+    EACH_TENSOR(t, i, e)
+        if (t->is_tuners) editor_scale(e, i, 0);
+    return true;
+}
+
+// A tuner takes no more than is free, so its scratch may set the peak but is no need of the program.
+// It is reported first, and the other fixes and the largest batch are worked out without it.
+static status set_tuning_aside(finder *f) {
+    lifetime_model *m = f->e.m;
+    bool has_scratch = false;
+    EACH_TENSOR(t, i, &f->e) has_scratch |= t->is_tuners;
+    if (!has_scratch) return STATUS_OK;
+    if (!f->e.table->refusal)
+        TRY(try_fix(f, &(memory_fix){"tuning_scratch", drop_tuners_scratch, false}, true));
+    for (tensor *t = m->tensors.at; t < m->tensors.at + m->tensors.count; t++)
+        if (t->is_tuners) t->size_bytes = 0;
+    lifetimes_reset(m);
+    return survey(f);
+}
+
 static status find(finder *f) {
     analysis *a = f->a;
     const pool_contents *contents = a->tensors.refusal ? &a->at_failure : &a->at_peak;
     int64_t unknown_bytes = contents->used_bytes - contents->followed_bytes;
     TRY(lifetimes_build(f->e.m, a->p, &a->sites, &a->tensors, &a->memory.window, unknown_bytes));
     TRY(survey(f));
+    TRY(set_tuning_aside(f));
     if (!f->e.peak_bytes) return STATUS_OK;
     TRY(find_largest_batch(f));
     if (a->tensors.refusal) f->e.room_bytes = usable_bytes(a);

@@ -109,7 +109,7 @@ static bool is_workspace(const judge *j, const tensor *t) {
 static tensor_role role_of(const judge *j, const tensor *t, uint32_t number,
                            tensor_role graph_role) {
     if (t->role == HOLDS_WEIGHTS) return HOLDS_WEIGHTS;
-    if (is_workspace(j, t)) return HOLDS_WORKSPACE;
+    if (t->is_tuners || is_workspace(j, t)) return HOLDS_WORKSPACE;
     if (is_born_in(j, t, ROLE_MAKING_GRADIENTS)) return HOLDS_GRADIENTS;
     if (is_born_in(j, t, ROLE_MAKING_STATE)) return HOLDS_STATE;
     // What a failure caught unfinished is like what came before it.

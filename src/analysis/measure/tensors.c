@@ -4,6 +4,7 @@
 
 #include "analysis/measure/makers.h"
 #include "analysis/measure/roles.h"
+#include "analysis/measure/tuning_scratch.h"
 #include "base/numbers.h"
 #include "base/sort.h"
 
@@ -130,6 +131,7 @@ status tensors_measure(tensor_table *table, const tensor_inputs *in, uint32_t po
     vec_free(&l.births_ns);
     TRY(result);
     TRY(makers_find(table, in));
+    TRY(tuning_scratch_find(table, in));
     return roles_assign(table, in);
 }
 

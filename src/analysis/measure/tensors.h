@@ -45,6 +45,7 @@ typedef struct {
     bool is_form_doubtful;   // it is that of another, and its place makes several of that size
     bool is_weight_doubtful; // `weight` has the right size, but may be another layer's
     bool is_released;        // by a backward pass
+    bool is_tuners;          // it lives only while a library times its kernels
 } tensor;
 
 // From the first birth after a backward pass and its optimiser, to the end of the next such. The

@@ -170,6 +170,7 @@ def cupy_unpooled():
 
 
 def numba_arrays():
+    np.row_stack = np.vstack  # Numba's CUDA target looks it up, and NumPy 2.5 has dropped it
     nostall.pool.install("numba", limit=LIMIT)
     from numba import cuda
 

@@ -1,0 +1,7 @@
+// Finds the blocks that a tuner takes only while it times its kernels.
+#pragma once
+
+#include "analysis/measure/tensors.h"
+
+// Sets each tensor's `is_tuners`.
+status tuning_scratch_find(tensor_table *table, const tensor_inputs *in);
