@@ -65,16 +65,17 @@ static const candidate memory_candidates[] = {
     {"out_of_memory", find_out_of_memory, .weight = PLAIN_FIX},
 };
 
-// Steps go on for as long as the job runs, and start-up and the end come once. So what saves
-// nothing in the steps counts by its share of the run, against the others' shares of the steps.
+// Steps go on for as long as the job runs, and start-up and the end come once. So the part of a
+// saving that lies outside the steps counts by its share of the run, and the rest by that of them.
 static int64_t worth_of(const analysis *a, const finding *f) {
     int64_t saving_ns = finding_alone_ns(f);
     if (saving_ns <= 0) return saving_ns;
     int64_t step_ns =
         f->alone_saving_ns == NOT_MEASURED ? f->step_saving_ns : f->alone_step_saving_ns;
-    double scope =
-        step_ns ? 1 : (double)a->steps.unrecorded_ns / (double)max64(a->unrecorded_ns, 1);
-    return (int64_t)((double)(saving_ns * f->weight) * scope);
+    int64_t steps = (int64_t)a->steps.starts.count;
+    int64_t inside_ns = steps ? clamp64(step_ns * steps, 0, saving_ns) : step_ns ? saving_ns : 0;
+    double scope = (double)a->steps.unrecorded_ns / (double)max64(a->unrecorded_ns, 1);
+    return (int64_t)(((double)inside_ns + (double)(saving_ns - inside_ns) * scope) * f->weight);
 }
 
 static int64_t tail_left_ns(const finding *f) {
