@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 
 RESULTS = Path(__file__).parents[1] / "blind" / "results"
+RESNET = Path(__file__).parents[1] / "memory_use" / "results" / "resnet.nostall"
 
 
 def titles_of(result):
@@ -211,13 +212,29 @@ def test_what_is_left_of_a_frameworks_upkeep_has_a_fix(report_of):
     assert "larger batch" in found["advice"]
 
 
-def test_the_waits_for_a_jax_servers_answers_stay_in_the_replay(report_of):
-    """They take over a third of the time, and removing them would seem to save all of that."""
-    result = report_of("next_video", "--range", "measured")
-    saved_ns = [
-        each["alone_saving_ns"] for each in result["findings"] if each["kind"] == "host_sync"
-    ]
-    assert sum(saved_ns) < result["unrecorded_ns"] / 10
+@pytest.mark.parametrize("flags", [[], ["--range", "measured"]])
+@pytest.mark.parametrize("name", ["next_video", "passage_reranker", "word_suggester"])
+def test_a_server_is_not_told_to_put_off_its_answers_or_those_of_its_warm_up(
+    report_of, name, flags
+):
+    assert "blocking_call" not in [each["cause"] for each in report_of(name, *flags)["findings"]]
+
+
+def test_stored_outputs_that_are_detached_are_no_kept_graph(report_of):
+    causes = [each["cause"] for each in report_of("photo_upscaler")["findings"]]
+    assert "device" in causes
+    assert "kept_graphs" not in causes
+
+
+@pytest.mark.parametrize("name", ["one_frame", "real_ranks_fsdp"])
+def test_a_call_that_waits_inside_is_not_offered_a_graph(report, kept, name):
+    [found] = [each for each in report(kept(name))["findings"] if each["cause"] == "launch_bound"]
+    assert "change or wait for results" in found["advice"]
+
+
+def test_what_a_fix_saves_in_the_first_step_does_not_put_it_first(report):
+    causes = [each["cause"] for each in report(RESNET)["findings"]]
+    assert causes.index("changed_layout") < causes.index("host_work")
 
 
 @pytest.mark.parametrize(

@@ -43,12 +43,14 @@ static bool is_last_wait(const search *s, uint32_t call) {
     return s->marks.at[call] & MARK_AFTER_KERNELS;
 }
 
-// Whoever sent a request needs its answer, so a wait for the request's last work has to stay.
-static bool gives_answer(const search *s, uint32_t job) {
+// Whoever sent a request needs its answer, so a wait has to stay if it is for a call, or comes
+// after one, behind which the request launches nothing more.
+static bool ends_request(const search *s, uint32_t call) {
     const latency_table *table = &s->a->latency;
-    size_t begun = vec_count_up_to(&table->steps, s->p->calls.at[job].start_ns);
-    if (table->unit != TIMED_REQUESTS || !begun) return false;
-    uint32_t end = table->steps.at[begun - 1].end_call, later = job + 1;
+    if (table->unit != TIMED_REQUESTS) return false;
+    size_t begun = vec_count_up_to(&table->steps, s->p->calls.at[call].start_ns);
+    if (!begun) return true; // the warm-up only rehearses requests
+    uint32_t end = table->steps.at[begun - 1].end_call, later = call + 1;
     while (later < end && !search_work_of(s, later)->kernel) later++;
     return later == end;
 }
@@ -94,7 +96,6 @@ static void wake_backstage_threads(search *s) {
             continue;
         }
         model_call *call = &s->m->calls.at[number];
-        if (call->after_job && gives_answer(s, call->after)) continue;
         if (!call->after) call->gap_ns = max64(call->gap_ns - row->asleep_us * MICROSECOND_NS, 0);
         call->after = call->after_job = 0;
         call->after_ns = 0;
@@ -147,12 +148,13 @@ status find_host_sync(search *s, const candidate *c) {
     for (uint32_t i = 1; i < m->calls.count; i++) {
         uint32_t next = m->calls.at[i].next;
         if (m->calls.at[next].after_job && search_covers(s, next) && !s->owners.at[next] &&
-            !gives_answer(s, m->calls.at[next].after))
+            !ends_request(s, i) && !ends_request(s, m->calls.at[next].after))
             remove_untraced_wait(s, i, next);
         remove_value_copy(s, i);
     }
-    // A single wait cannot be what those threads slept for all along.
-    if (s->draft.count > 1) wake_backstage_threads(s);
+    // A single wait cannot be what those threads slept for all along, and a server's Python goes
+    // on waiting for each answer.
+    if (s->draft.count > 1 && s->a->latency.unit != TIMED_REQUESTS) wake_backstage_threads(s);
     aftermath *threads = calloc(m->threads.count, sizeof *threads);
     if (!threads) return FAIL_NO_MEMORY();
     for (uint32_t i = LAST_ROW(&m->calls); i > 0; i--) {

@@ -41,6 +41,11 @@ static bool drop_unused_graphs(memory_editor *e) {
     return live >= LEAST_GRAPH;
 }
 
+static bool is_models_output(const memory_editor *e, const tensor *t) {
+    return t->is_in_model && t < &vec_last(&e->m->tensors) && !t[1].is_in_model;
+}
+
+// A pile of nothing but a model's outputs is stored itself, and detaching it would free nothing.
 static bool drop_kept_graphs(memory_editor *e) {
     bool is_found = false;
     EACH_TENSOR(t, i, e) {
@@ -48,7 +53,7 @@ static bool drop_kept_graphs(memory_editor *e) {
         if (editor_is_born_in(e, t, ROLE_STORING)) e->keeper = e->p->pool_blocks.at[t->block].stack;
         if (e->piles.at[t->place] < RECURRING_ROUNDS) continue;
         editor_end_by(e, i, editor_step_of(e, t)->optimiser);
-        is_found = true;
+        is_found |= !is_models_output(e, t);
     }
     return is_found;
 }
