@@ -220,16 +220,24 @@ def test_a_server_is_not_told_to_put_off_its_answers_or_those_of_its_warm_up(
     assert "blocking_call" not in [each["cause"] for each in report_of(name, *flags)["findings"]]
 
 
-def test_stored_outputs_that_are_detached_are_no_kept_graph(report_of):
-    causes = [each["cause"] for each in report_of("photo_upscaler")["findings"]]
-    assert "device" in causes
-    assert "kept_graphs" not in causes
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [("photo_upscaler", "reduce it first"), ("wind_farm_wakes", "loss.detach().clone()")],
+)
+def test_a_tensor_that_is_stored_detached_is_not_told_to_detach(report_of, name, words):
+    [found] = [each for each in report_of(name)["findings"] if each["cause"] == "kept_graphs"]
+    assert found["title"].startswith("One tensor")
+    assert words in found["advice"]
 
 
-@pytest.mark.parametrize("name", ["one_frame", "real_ranks_fsdp"])
-def test_a_call_that_waits_inside_is_not_offered_a_graph(report, kept, name):
+@pytest.mark.parametrize(
+    ("name", "waits_inside"), [("one_frame", True), ("real_ranks_fsdp", False)]
+)
+def test_a_graph_is_ruled_out_by_a_wait_inside_a_call_and_not_by_each_ranks_last(
+    report, kept, name, waits_inside
+):
     [found] = [each for each in report(kept(name))["findings"] if each["cause"] == "launch_bound"]
-    assert "change or wait for results" in found["advice"]
+    assert ("change or wait for results" in found["advice"]) == waits_inside
 
 
 def test_what_a_fix_saves_in_the_first_step_does_not_put_it_first(report):

@@ -73,7 +73,8 @@ static int64_t worth_of(const analysis *a, const finding *f) {
     int64_t step_ns =
         f->alone_saving_ns == NOT_MEASURED ? f->step_saving_ns : f->alone_step_saving_ns;
     int64_t steps = (int64_t)a->steps.starts.count;
-    int64_t inside_ns = steps ? clamp64(step_ns * steps, 0, saving_ns) : step_ns ? saving_ns : 0;
+    bool is_divided = !step_ns || (steps && step_ns != NOT_MEASURED);
+    int64_t inside_ns = is_divided ? clamp64(step_ns * steps, 0, saving_ns) : saving_ns;
     double scope = (double)a->steps.unrecorded_ns / (double)max64(a->unrecorded_ns, 1);
     return (int64_t)(((double)inside_ns + (double)(saving_ns - inside_ns) * scope) * f->weight);
 }

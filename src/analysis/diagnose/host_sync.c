@@ -49,7 +49,7 @@ static bool ends_request(const search *s, uint32_t call) {
     const latency_table *table = &s->a->latency;
     if (table->unit != TIMED_REQUESTS) return false;
     size_t begun = vec_count_up_to(&table->steps, s->p->calls.at[call].start_ns);
-    if (!begun) return true; // the warm-up only rehearses requests
+    if (!begun) return search_is_servers_warm_up(s, call);
     uint32_t end = table->steps.at[begun - 1].end_call, later = call + 1;
     while (later < end && !search_work_of(s, later)->kernel) later++;
     return later == end;

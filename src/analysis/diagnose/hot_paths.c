@@ -141,31 +141,17 @@ static void spare_wait(search *s, uint32_t number) {
 }
 
 // Whoever sent a request needs its answer, so the waits after its last kernel have to stay.
-static void spare_answer(search *s, const timed_step *request) {
-    for (uint32_t i = request->last; i >= request->first_call; i--) {
-        if (s->p->calls.at[i].thread != request->thread) continue;
-        if (search_work_of(s, i)->kernel) break;
-        spare_wait(s, i);
-    }
-}
-
-// A server warms up by going through the lines of its requests, and nobody waits for those.
-static status spare_warm_up(search *s, uint32_t first_served) {
-    VEC(bool) is_served = {0}; // by site
-    TRY(vec_resize(&is_served, s->a->sites.frames.count));
-    for (uint32_t i = first_served; i < s->p->calls.count; i++)
-        is_served.at[search_site_of(s, i)->site] = true;
-    for (uint32_t i = 1; i < first_served; i++)
-        if (is_served.at[search_site_of(s, i)->site]) spare_wait(s, i);
-    vec_free(&is_served);
-    return STATUS_OK;
-}
-
-static status spare_requests(search *s) {
+static void spare_answers(search *s) {
     const latency_table *table = &s->a->latency;
-    if (table->unit != TIMED_REQUESTS || !table->steps.count) return STATUS_OK;
-    for (size_t n = 0; n < table->steps.count; n++) spare_answer(s, &table->steps.at[n]);
-    return spare_warm_up(s, table->steps.at[0].first_call);
+    for (uint32_t i = 1; search_is_servers_warm_up(s, i); i++) spare_wait(s, i);
+    for (size_t n = 0; table->unit == TIMED_REQUESTS && n < table->steps.count; n++) {
+        const timed_step *request = &table->steps.at[n];
+        for (uint32_t i = request->last; i >= request->first_call; i--) {
+            if (s->p->calls.at[i].thread != request->thread) continue;
+            if (search_work_of(s, i)->kernel) break;
+            spare_wait(s, i);
+        }
+    }
 }
 
 static status mark_endings(search *s) {
@@ -190,7 +176,7 @@ status search_mark_calls(search *s) {
     vec_free(&r.of_call);
     TRY(result);
     mark_one_offs(s);
-    TRY(spare_requests(s));
+    spare_answers(s);
     // What a library does by itself outside the steady state is compiling, tuning and tearing down.
     // A tuner's calls are never the user's to change one by one, and are left to its own row.
     interval steady = a->steps.steady;

@@ -111,21 +111,22 @@ static bool steers_launches(const search *s, uint32_t call) {
 
 // A graph is the program as written, so this goes by the recording and not by the edited model. Its
 // step may wait for its input and for its result, but for nothing between them, and the second half
-// of the steps may not launch anything that the first did not. One line that has both of those
-// waits is a library's call with a wait inside.
+// of the steps may not launch anything that the first did not. If the line that launches most has
+// both of those waits, it is a library's call with a wait inside.
 static status can_be_captured(const search *s, bool *can) {
     const step_table *steps = &s->a->steps;
     uint32_t middle = steps->starts.count ? steps->starts.at[steps->starts.count / 2]
                                           : LAST_ROW(&s->p->calls) / 2;
     VEC(bool) was_launched = {0};
-    VEC(size_t) at_site = {0}; // how many of the interruptions
-    status result = vec_resize(&was_launched, s->p->kernels.count);
-    if (result == STATUS_OK) result = vec_resize(&at_site, s->a->sites.frames.count);
-    size_t interruptions = 0, most_at_site = 0, news = 0;
+    TRY(vec_resize(&was_launched, s->p->kernels.count));
+    size_t interruptions = 0, inner_ones = 0, news = 0;
+    uint32_t process = s->p->threads.at[s->p->calls.at[middle].thread].process;
     bool has_launched = false;
     *can = true;
-    for (uint32_t i = 1; i < s->p->calls.count && result == STATUS_OK; i++) {
-        if (!search_is_under_way(s, i, false)) continue;
+    for (uint32_t i = 1; i < s->p->calls.count; i++) {
+        if (!search_is_under_way(s, i, false) ||
+            s->p->threads.at[s->p->calls.at[i].thread].process != process)
+            continue;
         uint32_t kernel = search_work_of(s, i)->kernel;
         wait_kind wait = s->a->waits.of_call.at[i].wait;
         news += kernel && i >= middle && !was_launched.at[kernel];
@@ -134,16 +135,14 @@ static status can_be_captured(const search *s, bool *can) {
         if (!wait || wait == WAIT_QUEUE) continue;
         *can &= !steers_launches(s, i);
         interruptions += has_launched;
-        uint32_t site = search_site_of(s, i)->site;
-        if (has_launched && site && ++at_site.at[site] > most_at_site) most_at_site++;
+        inner_ones += has_launched && search_site_of(s, i)->site == s->top.totals.site;
         has_launched = false;
     }
     vec_free(&was_launched);
-    vec_free(&at_site);
     size_t count = steps->starts.count;
     *can &= news < RECURRING_ROUNDS &&
-            (!count || (interruptions <= 2 * count && 2 * most_at_site <= 3 * count));
-    return result;
+            (!count || (interruptions <= 2 * count && 2 * inner_ones <= 3 * count));
+    return STATUS_OK;
 }
 
 status find_launch_bound(search *s, const candidate *c) {

@@ -303,9 +303,8 @@ static bool drop_tuners_scratch(memory_editor *e) {
     return true;
 }
 
-// A tuner takes no more than is free, so its scratch may set the peak but is no need of the
-// program. It is reported first, and the other fixes and the largest batch are worked out without
-// it.
+// The tuners whose scratch can be large take no more than is free, so it may set the peak but is no
+// need of the program. It is reported first, and the rest is worked out without it.
 static status set_tuning_aside(finder *f) {
     lifetime_model *m = f->e.m;
     bool has_scratch = false;

@@ -41,21 +41,20 @@ static bool drop_unused_graphs(memory_editor *e) {
     return live >= LEAST_GRAPH;
 }
 
-static bool is_models_output(const memory_editor *e, const tensor *t) {
-    return t->is_in_model && t < &vec_last(&e->m->tensors) && !t[1].is_in_model;
-}
-
-// A pile of nothing but a model's outputs is stored itself, and detaching it would free nothing.
+// A single tensor from each step may be stored itself, and then detaching it would free nothing.
 static bool drop_kept_graphs(memory_editor *e) {
-    bool is_found = false;
+    const tensor *earlier = NULL;
+    bool has_several = false;
     EACH_TENSOR(t, i, e) {
         if (!is_pending(t) || !tensor_outlives_backward(editor_step_of(e, t), t)) continue;
         if (editor_is_born_in(e, t, ROLE_STORING)) e->keeper = e->p->pool_blocks.at[t->block].stack;
         if (e->piles.at[t->place] < RECURRING_ROUNDS) continue;
         editor_end_by(e, i, editor_step_of(e, t)->optimiser);
-        is_found |= !is_models_output(e, t);
+        has_several |= earlier && earlier->step == t->step;
+        earlier = t;
     }
-    return is_found;
+    if (!has_several) e->words = "kept_tensor";
+    return earlier != NULL;
 }
 
 // A backward pass frees activations in the order in which it makes gradients. So those that it

@@ -155,6 +155,14 @@ static inline bool search_is_in_first_step(const search *s, uint32_t call) {
     return steps->starts.count > 2 && call >= steps->starts.at[0] && call < steps->starts.at[1];
 }
 
+// What comes before a server's first request only rehearses, unless it is most of the program.
+static inline bool search_is_servers_warm_up(const search *s, uint32_t call) {
+    const latency_table *table = &s->a->latency;
+    return table->unit == TIMED_REQUESTS && table->steps.count &&
+           call < table->steps.at[0].first_call &&
+           table->steps.at[0].first_call < s->p->calls.count / 2;
+}
+
 // Whether a call is in the window and unclaimed, and its line comes round again and again with
 // kernels launched in between. Set-up and teardown loops do not.
 static inline bool search_repeats(const search *s, uint32_t call) {
