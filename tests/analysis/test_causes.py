@@ -212,6 +212,15 @@ def test_what_is_left_of_a_frameworks_upkeep_has_a_fix(report_of):
     assert "larger batch" in found["advice"]
 
 
+def test_the_waits_for_a_jax_servers_answers_stay_in_the_replay(report_of):
+    """They take over a third of the time, and removing them would seem to save all of that."""
+    result = report_of("next_video", "--range", "measured")
+    saved_ns = [
+        each["alone_saving_ns"] for each in result["findings"] if each["kind"] == "host_sync"
+    ]
+    assert sum(saved_ns) < result["unrecorded_ns"] / 10
+
+
 @pytest.mark.parametrize("flags", [[], ["--range", "measured"]])
 @pytest.mark.parametrize("name", ["next_video", "passage_reranker", "word_suggester"])
 def test_a_server_is_not_told_to_put_off_its_answers_or_those_of_its_warm_up(

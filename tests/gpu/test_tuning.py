@@ -39,7 +39,8 @@ def test_nor_are_the_trials_of_tritons_autotuner(report, profile_of):
 def test_a_new_shape_in_every_step_is_one_finding(report_of, case, module, steps, cause, advice):
     result = report_of(case, module)
     assert result["steps"]["count"] == pytest.approx(steps, abs=1)
-    [found] = [each for each in result["findings"] if each["cause"] != "tuning_scratch"]
+    found, *others = result["findings"]
+    assert [each["cause"] for each in others] == (["tuning_scratch"] if cause == "tuning" else [])
     assert (found["kind"], found["cause"]) == ("host_bound", cause)
     assert advice in found["advice"]
     assert found["step_saving_ns"] > result["steps"]["step_ns"] / 2

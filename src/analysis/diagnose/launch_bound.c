@@ -120,13 +120,11 @@ static status can_be_captured(const search *s, bool *can) {
     VEC(bool) was_launched = {0};
     TRY(vec_resize(&was_launched, s->p->kernels.count));
     size_t interruptions = 0, inner_ones = 0, news = 0;
-    uint32_t process = s->p->threads.at[s->p->calls.at[middle].thread].process;
+    uint32_t process = process_of_caller(s->p, middle);
     bool has_launched = false;
     *can = true;
     for (uint32_t i = 1; i < s->p->calls.count; i++) {
-        if (!search_is_under_way(s, i, false) ||
-            s->p->threads.at[s->p->calls.at[i].thread].process != process)
-            continue;
+        if (!search_is_under_way(s, i, false) || process_of_caller(s->p, i) != process) continue;
         uint32_t kernel = search_work_of(s, i)->kernel;
         wait_kind wait = s->a->waits.of_call.at[i].wait;
         news += kernel && i >= middle && !was_launched.at[kernel];
