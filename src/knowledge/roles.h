@@ -8,6 +8,7 @@
 // With the name that the files use.
 #define ROLES(X)                                                                                   \
     X(ROLE_TUNING, "tuning")             /* times a library's own kernels, to choose among them */ \
+    X(ROLE_GIVING_WAY, "giving_way")     /* a tuner that takes no more memory than is free */      \
     X(ROLE_COLLECTIVE, "collective")     /* a kernel that communicates between GPUs */             \
     X(ROLE_STEP, "step")                 /* a range that a profiler or server calls a step */      \
     X(ROLE_ONCE_A_STEP, "once_a_step")   /* code or a range that each step goes through once */    \

@@ -59,6 +59,13 @@ def test_a_tuners_scratch_is_a_workspace_that_the_program_does_not_need(report_o
     assert contents["needed_bytes"] <= (STEPS + 4) * widest_bytes
 
 
+def test_tritons_scratch_is_needed_however_little_is_free(report, profile_of):
+    contents = report(profile_of("tuned.py", "2.0", "triton"))["contents"]
+    # Two arrays, and what the tuner writes between its trials to clear the GPU's cache.
+    assert contents["at_peak"]["workspaces_bytes"] == 256 << 20
+    assert contents["needed_bytes"] == (2 * 512 + 256) << 20
+
+
 def test_compiling_with_no_loop_is_cured_by_a_cache(report_of):
     [found] = report_of("no_loop", "cupy")["findings"]
     assert found["cause"] == "compiling"

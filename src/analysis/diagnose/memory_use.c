@@ -303,8 +303,8 @@ static bool drop_tuners_scratch(memory_editor *e) {
     return true;
 }
 
-// The tuners whose scratch can be large take no more than is free, so it may set the peak but is no
-// need of the program. It is reported first, and the rest is worked out without it.
+// A tuner's scratch is reported first. Where the tuner takes no more than is free, it may set the
+// peak but is no need of the program, so the rest is worked out without it.
 static status set_tuning_aside(finder *f) {
     lifetime_model *m = f->e.m;
     bool has_scratch = false;
@@ -313,7 +313,7 @@ static status set_tuning_aside(finder *f) {
     if (!f->e.table->refusal)
         TRY(try_fix(f, &(memory_fix){"tuning_scratch", drop_tuners_scratch, false}, true));
     for (tensor *t = m->tensors.at; t < m->tensors.at + m->tensors.count; t++)
-        if (t->is_tuners) t->size_bytes = 0;
+        if (t->gives_way) t->size_bytes = 0;
     lifetimes_reset(m);
     return survey(f);
 }

@@ -46,6 +46,7 @@ typedef struct {
     bool is_weight_doubtful; // `weight` has the right size, but may be another layer's
     bool is_released;        // by a backward pass
     bool is_tuners;          // it lives only while a library times its kernels
+    bool gives_way;          // that library would do with less, if less were free
 } tensor;
 
 // From the first birth after a backward pass and its optimiser, to the end of the next such. The

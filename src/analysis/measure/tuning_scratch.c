@@ -7,6 +7,7 @@
 typedef struct {
     interval_set spells; // from one start of real work to the next, where trials lie between
     interval_set trials; // the calls that started them
+    interval_set modest; // those of them whose tuner takes no more than is free
 } tuning_times;
 
 static status find_times(tuning_times *times, const tensor_inputs *in, uint32_t process) {
@@ -18,6 +19,8 @@ static status find_times(tuning_times *times, const tensor_inputs *in, uint32_t 
             continue;
         bool is_trial = sites_call_is_tuning(in->sites, call);
         if (is_trial) TRY(intervals_add(&times->trials, call->start_ns, call->start_ns + 1));
+        if (is_trial && sites_has_role(in->sites, call->stack, ROLE_GIVING_WAY))
+            TRY(intervals_add(&times->modest, call->start_ns, call->start_ns + 1));
         if (has_trial && !is_trial) TRY(intervals_add(&times->spells, real_ns, call->start_ns));
         if (!is_trial) real_ns = call->start_ns + 1;
         has_trial = is_trial;
@@ -37,8 +40,13 @@ status tuning_scratch_find(tensor_table *table, const tensor_inputs *in) {
     tuning_times times = {0};
     uint32_t process = in->p->pools.at[table->pool].process;
     status result = table->all.count ? find_times(&times, in, process) : STATUS_OK;
-    for (tensor *t = table->all.at; t < table->all.at + table->all.count && !result; t++)
-        t->is_tuners = is_tuners(&times, &in->p->pool_blocks.at[t->block]);
+    for (tensor *t = table->all.at; t < table->all.at + table->all.count && !result; t++) {
+        const pool_block_row *block = &in->p->pool_blocks.at[t->block];
+        t->is_tuners = is_tuners(&times, block);
+        t->gives_way =
+            t->is_tuners && intervals_meet(&times.modest, block->start_ns, block->end_ns);
+    }
+    vec_free(&times.modest);
     vec_free(&times.spells);
     vec_free(&times.trials);
     return result;

@@ -3,5 +3,5 @@
 
 #include "analysis/measure/tensors.h"
 
-// Sets each tensor's `is_tuners`.
+// Sets each tensor's `is_tuners` and `gives_way`.
 status tuning_scratch_find(tensor_table *table, const tensor_inputs *in);
