@@ -87,6 +87,14 @@ def test_the_stragglers_own_line_is_first(nostall, report, need_gpu, keep, tmp_p
     assert all(row["group_size"] == 2 for row in found["collectives"])
 
 
+def test_ranks_that_take_turns_on_one_gpu_keep_their_clock(report):
+    found = report("--range", "steps", *sorted(KEPT.glob("real_ranks_fsdp_apart.rank*.nostall")))
+    assert [file["skew_ns"] for file in found["files"]] == [0, 0]
+    first = found["findings"][0]
+    assert first["sites"][0]["text"].startswith("time.sleep(0.05)")
+    assert first["saving_ns"] == pytest.approx(12 * 50e6, rel=0.2)
+
+
 def test_kept_xla_modules_share_the_time_as_their_products_do(report):
     modules = {each["name"]: each for each in report(KEPT / "jax_modules.nostall")["xla_modules"]}
     short, long = modules["jit_short"], modules["jit_long"]

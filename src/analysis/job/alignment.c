@@ -18,6 +18,8 @@
 #define MOST_DRIFT 200e-6
 // How much a profiler's conversion to the wall clock may change from one cycle to the next.
 #define CYCLE_SLACK_NS (10 * MILLISECOND_NS)
+// How long a process may keep a GPU that it shares. The usual turn is about 2 ms.
+#define LONGEST_TURN_NS (10 * MILLISECOND_NS)
 // Slurm's credentials expire after five minutes by default, so its hosts are closer than that.
 #define MOST_SKEW_NS (300 * SECOND_NS)
 
@@ -27,6 +29,7 @@ enum { PROBES = 5, NEIGHBOURS = 48, SAMPLE = 96, PARTNERS = 8, LEAST_SHARED = 3 
 typedef struct {
     int64_t end_ns; // on the wall clock, and on the common one once its process is aligned
     uint64_t key;   // as collective_key, but the same in every file
+    int64_t length_ns;
 } ending;
 
 typedef VEC(ending) ending_list; // in order
@@ -75,7 +78,8 @@ static status add_ending(aligner *a, timeline *t, size_t part, const work_row *w
     TRY(intern_text(&a->names, profile_text(p, p->kernels.at[work->kernel].short_name), &name));
     TRY(intern_text(&a->names, profile_text(p, p->kernels.at[work->kernel].group), &group));
     a->ending_counts.at[part]++;
-    return vec_push(&t->endings, (ending){origin_of(a, part) + work->end_ns, map_key(name, group)});
+    return vec_push(&t->endings, (ending){origin_of(a, part) + work->end_ns, map_key(name, group),
+                                          work->end_ns - work->start_ns});
 }
 
 // One GPU is enough, since all of a file's share its clock.
@@ -228,6 +232,42 @@ static status fit_clock(aligner *a, const proposal *pair, int64_t within_ns, clo
     return STATUS_OK;
 }
 
+// How many of the other's kernels run at the same time as a known one that no earlier one has
+// taken, as those of one collective must.
+static status count_meetings(const proposal *pair, clock_error error, size_t *count) {
+    const ending_list *known = pair->known;
+    map untaken = {0}; // by key: where the search goes on
+    status result = STATUS_OK;
+    *count = 0;
+    for (size_t i = 0; i < pair->other->count && result == STATUS_OK; i++) {
+        ending e = pair->other->at[i];
+        int64_t end_ns = e.end_ns - error_at(error, e.end_ns);
+        uint32_t k = map_get(&untaken, e.key);
+        while (k < known->count &&
+               (known->at[k].key != e.key || known->at[k].end_ns < end_ns - e.length_ns))
+            k++;
+        bool do_meet = k < known->count && known->at[k].end_ns - known->at[k].length_ns <= end_ns;
+        *count += do_meet;
+        if (k + do_meet) result = map_put(&untaken, e.key, k + do_meet);
+    }
+    map_free(&untaken);
+    return result;
+}
+
+// Ranks that take turns on one GPU end a collective a turn apart, and the ends of different ones
+// may then line up best. So a small skew is dropped if a tenth more kernels meet without it.
+static status check_against_wall_clock(const proposal *pair, clock_error *error, size_t *shared) {
+    if (llabs(error->skew_ns) > LONGEST_TURN_NS) return STATUS_OK;
+    clock_error none = {.origin_ns = error->origin_ns};
+    size_t with, without;
+    TRY(count_meetings(pair, *error, &with));
+    TRY(count_meetings(pair, none, &without));
+    if (without <= with + with / 10) return STATUS_OK;
+    *error = none;
+    *shared = without;
+    return STATUS_OK;
+}
+
 // Two runs of one program have similar collectives, so an unusual skew needs more of them to fit.
 static bool is_convincing(size_t shared, size_t fewer, bool all_fit, int64_t skew_ns) {
     if (llabs(skew_ns) > USUAL_SKEW_NS) return shared >= LEAST_SHARED && 2 * shared >= fewer;
@@ -251,6 +291,7 @@ static status align_cycles(aligner *a, const timeline *t, const proposal *all, u
         clock_error error = {.origin_ns = origin_of(a, i)};
         size_t shared, fewer = known->count < own.count ? known->count : own.count;
         TRY(fit_clock(a, &pair, within_ns, &error, &shared));
+        TRY(check_against_wall_clock(&pair, &error, &shared));
         bool all_fit = shared == own.count && known->count == t->endings.count;
         if (!is_convincing(shared, fewer, all_fit, error.skew_ns)) continue;
         a->parts->at[i].clock =
