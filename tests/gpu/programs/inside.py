@@ -104,10 +104,10 @@ def swapped():
 
 
 def jax_pool():
-    os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = "0.05"
     import cupy
     import jax
 
+    os.environ["XLA_PYTHON_CLIENT_MEM_FRACTION"] = str(4 * GIB / cupy.cuda.Device().mem_info[1])
     kept = cupy.ones(256 * MIB, "u1")
     (jax.numpy.ones(256 * MIB, "uint8") + 1).block_until_ready()
     stats = jax.devices()[0].memory_stats()
