@@ -7,6 +7,7 @@ Each folder has a cases.json of programs that run as `PROGRAM CASE [fixed]`, tim
 import argparse
 import json
 import re
+import statistics
 import subprocess
 import sys
 import tempfile
@@ -15,16 +16,13 @@ from pathlib import Path
 EXAMPLES = Path(__file__).resolve().parents[1] / "examples"
 
 
-def seconds_of(command: list[str], repeats: int) -> float:
-    """The best of the times that the program prints."""
-    times = []
-    for _ in range(repeats):
-        done = subprocess.run(command, capture_output=True, text=True, check=False)
-        printed = re.search(r"seconds=(\S+)", done.stdout)
-        if done.returncode or not printed:
-            raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr[-1000:]}")
-        times.append(float(printed[1]))
-    return min(times)
+def seconds_of(command: list[str]) -> float:
+    """The time that the program prints."""
+    done = subprocess.run(command, capture_output=True, text=True, check=False)
+    printed = re.search(r"seconds=(\S+)", done.stdout)
+    if done.returncode or not printed:
+        raise RuntimeError(f"{' '.join(command)} failed:\n{done.stderr[-1000:]}")
+    return float(printed[1])
 
 
 def command_for(source: Path, scratch: Path) -> list[str]:
@@ -37,35 +35,46 @@ def command_for(source: Path, scratch: Path) -> list[str]:
     return [str(program)]
 
 
-def measure(name: str, kinds: list[str], command: list[str], options: argparse.Namespace) -> str:
-    """The table's row for the finding whose fix the program's `fixed` form makes."""
-    profile = str(options.keep / f"{name}.nostall")
-    seconds_of([options.nostall, "run", "-o", profile, "--", *command], 1)
-    report = [options.nostall, "report", "--json", "--range", "measured", profile]
+def predict(profile: Path, kinds: list[str], nostall: str) -> tuple[str, int, float]:
+    """The kind, rank and seconds of the finding whose fix the program's `fixed` form makes."""
+    report = [nostall, "report", "--json", "--range", "measured", str(profile)]
     printed = subprocess.run(report, capture_output=True, check=True).stdout
     for rank, finding in enumerate(json.loads(printed)["findings"], 1):
-        if finding["kind"] not in kinds:
-            continue
-        # Only this fix is made, so a saving that rests on other fixes is not the one to check.
-        predicted_s = (finding["alone_saving_ns"] or finding["saving_ns"]) / 1e9
-        written_s = seconds_of(command, options.repeats)
-        saved_s = written_s - seconds_of([*command, "fixed"], options.repeats)
-        return (
-            f"| `{name}` | `{finding['kind']}` | {rank} | {predicted_s:.3f} | {saved_s:.3f} "
-            f"| {predicted_s / saved_s - 1:+.0%} |"
-        )
-    raise RuntimeError(f"{name}: no {' or '.join(kinds)} finding")
+        if finding["kind"] in kinds:
+            # Only this fix is made, so a saving that rests on other fixes is not the one to check.
+            return finding["kind"], rank, (finding["alone_saving_ns"] or finding["saving_ns"]) / 1e9
+    raise RuntimeError(f"{profile.stem}: no {' or '.join(kinds)} finding")
+
+
+def measure(name: str, kinds: list[str], command: list[str], options: argparse.Namespace) -> str:
+    """A row of the table.
+
+    The host's speed drifts, so the recorded and the plain runs take turns, and both give medians.
+    """
+    profile = options.keep / f"{name}.nostall"
+    predictions, savings_s = [], []
+    for _ in range(options.repeats):
+        seconds_of([options.nostall, "run", "-o", str(profile), "--", *command])
+        predictions.append(predict(profile, kinds, options.nostall))
+        savings_s.append(seconds_of(command) - seconds_of([*command, "fixed"]))
+    kind, rank, _ = predictions[-1]
+    predicted_s = statistics.median(seconds for _, _, seconds in predictions)
+    saved_s = statistics.median(savings_s)
+    return (
+        f"| `{name}` | `{kind}` | {rank} | {predicted_s:.3f} | {saved_s:.3f} "
+        f"| {predicted_s / saved_s - 1:+.0%} | {min(savings_s):.3f} to {max(savings_s):.3f} |"
+    )
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help="the cases to run; by default, all")
     parser.add_argument("--nostall", default="nostall", help="the command to use")
-    parser.add_argument("--repeats", type=int, default=2, help="timed runs; the best counts")
+    parser.add_argument("--repeats", type=int, default=3, help="rounds; the median counts")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="where to leave the profiles")
     options = parser.parse_args()
-    print("| Program | Finding | Rank | Predicted, s | Measured, s | Error |")
-    print("|---|---|---|---|---|---|")
+    print("| Program | Finding | Rank | Predicted, s | Measured, s | Error | Range, s |")
+    print("|---|---|---|---|---|---|---|")
     failed = False
     with tempfile.TemporaryDirectory() as scratch:
         options.keep = options.keep or Path(scratch)
