@@ -1,6 +1,6 @@
-// Times each kind of CUDA call from the caller's side, to be run with and without
-// the recorder. Between calls it walks through memory as an interpreter does, so that the caches
-// are not warmer than in a real program.
+// Times each kind of CUDA call from the caller's side, to be run with and without the recorder.
+// Between calls it walks through memory as an interpreter does, so that the caches are not warmer
+// than in a real program. It prints the mean of each kind, in nanoseconds.
 #include <cuda_runtime.h>
 #include <nvtx3/nvToolsExt.h>
 
@@ -10,8 +10,9 @@
 
 namespace {
 
-constexpr int CALLS = 2000, GRAPH_KERNELS = 50;
+constexpr int CALLS = 2000, GRAPH_KERNELS = 50, ALLOCATIONS = 150;
 constexpr size_t WALKED_BYTES = 96 << 10, LINE_BYTES = 64;
+constexpr size_t MEDIUM_BYTES = 1 << 20, LARGE_BYTES = 64 << 20;
 
 __global__ void nothing() {}
 
@@ -49,6 +50,37 @@ cudaGraphExec_t make_graph(cudaStream_t stream, int kernels) {
     return ready;
 }
 
+void measure_allocations(cudaStream_t stream) {
+    auto pair = [](size_t size_bytes) {
+        void *block = nullptr;
+        cudaMalloc(&block, size_bytes);
+        cudaFree(block);
+    };
+    // A small block comes from memory that the driver has already mapped.
+    measure("small_allocation_and_free", CALLS, 1, [&] { pair(LINE_BYTES); });
+    measure("large_allocation_and_free", ALLOCATIONS, 1, [&] { pair(LARGE_BYTES); });
+    measure("pooled_allocation_and_free", CALLS, 1, [&] {
+        void *block = nullptr;
+        cudaMallocAsync(&block, MEDIUM_BYTES, stream);
+        cudaFreeAsync(block, stream);
+    });
+}
+
+void measure_long_copies(cudaStream_t stream) {
+    std::vector<char> pageable(LARGE_BYTES, 1);
+    char *host = pageable.data(), *device = nullptr;
+    cudaMalloc(&device, LARGE_BYTES);
+    auto copy = [&](void *to, const void *from, size_t size_bytes) {
+        cudaMemcpyAsync(to, from, size_bytes, cudaMemcpyDefault, stream);
+        cudaStreamSynchronize(stream);
+    };
+    measure("medium_upload", CALLS / 10, 1, [&] { copy(device, host, MEDIUM_BYTES); });
+    measure("medium_download", CALLS / 10, 1, [&] { copy(host, device, MEDIUM_BYTES); });
+    measure("large_upload", CALLS / 100, 1, [&] { copy(device, host, LARGE_BYTES); });
+    measure("large_download", CALLS / 100, 1, [&] { copy(host, device, LARGE_BYTES); });
+    cudaFree(device);
+}
+
 } // namespace
 
 int main() {
@@ -81,6 +113,8 @@ int main() {
         cudaStreamIsCapturing(stream, &status);
     });
     measure("range", CALLS, 1, [] { nvtxRangePushA("inner"), nvtxRangePop(); });
+    measure_allocations(stream);
+    measure_long_copies(stream);
     cudaError_t error = cudaDeviceSynchronize();
     if (error != cudaSuccess) std::fprintf(stderr, "%s\n", cudaGetErrorString(error));
     return error != cudaSuccess;

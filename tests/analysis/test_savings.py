@@ -163,3 +163,21 @@ def test_a_program_that_never_waits_for_its_last_work_gains_from_faster_kernels(
     first = found["findings"][0]
     assert first["cause"] == "no_tensor_cores"
     assert first["step_saving_ns"] > found["steps"]["step_ns"] / 2
+
+
+@pytest.mark.parametrize(
+    ("name", "added_ns"),
+    [
+        ("launch", 1887),
+        ("memset", 1634),
+        ("idle_sync", 820),
+        ("range", 401),
+        ("small_allocation_and_free", 3003),
+        ("pooled_allocation_and_free", 3010),
+    ],
+)
+def test_the_replay_takes_out_what_recording_added_to_each_call(report, kept, name, added_ns):
+    """The figures are what bench/call_costs.cu printed, less those of the run just before it."""
+    result = report("--range", name, kept("call_costs"))
+    taken_out_ns = (result["replayed_ns"] - result["unrecorded_ns"]) / 2000
+    assert taken_out_ns == pytest.approx(added_ns, rel=0.2)

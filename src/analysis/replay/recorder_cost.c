@@ -12,6 +12,7 @@ enum {
     LAUNCH_NS = 2200,
     COPY_NS = 1900,
     MEMSET_NS = 1300,
+    ALLOCATION_NS = 2000, // or a free
     OTHER_CALL_NS = 400,
     GRAPH_NODE_NS = 1700,
     RANGE_NS = 600,
@@ -39,6 +40,7 @@ static int64_t scaled(int64_t cost_ns, double scale) {
 }
 
 static int64_t unseen_ns(const call_row *row, const model_call *call) {
+    if (row->kind == CALL_ALLOCATE || row->kind == CALL_FREE) return ALLOCATION_NS;
     if (call->effect != DOES_JOB) return OTHER_CALL_NS;
     return row->kind == CALL_COPY ? COPY_NS : row->kind == CALL_MEMSET ? MEMSET_NS : LAUNCH_NS;
 }
