@@ -100,7 +100,8 @@ def main() -> int:
     print("profile           MB  write s  open s  redraw ms    99%   most  load")
     with tempfile.TemporaryDirectory() as scratch, sync_playwright() as playwright:
         folder = Path(scratch)
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
+        chromium = shutil.which("chromium-headless-shell") or shutil.which("chromium")
+        browser = playwright.chromium.launch(executable_path=chromium)
         inputs = [(profile.stem, profile) for profile in given.profiles]
         inputs += [(shape, make_profile(shape, given.millions, folder)) for shape in shapes]
         met = [measure(browser, name, path, folder, given.density) for name, path in inputs]
